@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
@@ -60,7 +62,9 @@ func printStatus(out io.Writer, s control.Status) error {
 		fmt.Fprintf(table, "access log\t%d lines dropped: its destination is too slow, or failing\n", s.AccessLogDropped)
 	}
 	printPackets(table, s.Packets)
+	printCache(table, s.Cache)
 	printSites(table, s.Sites)
+	printCluster(table, s.Cluster, s.Cache.Tiers)
 	printFirewalls(table, s.Sites)
 	if s.Packets != nil {
 		packetpath.PrintRules(table, s.Packets.Rules, s.Packets.Floods)
@@ -85,8 +89,39 @@ func printPackets(table io.Writer, p *packetpath.Stats) {
 	}
 }
 
+func printCache(table io.Writer, c caching.Stats) {
+	const mebibyte = 1 << 20
+	fmt.Fprintf(table, "cache\t%d responses, %.1f MiB in memory, %.1f MiB on disk, %d evicted\n",
+		c.Objects, float64(c.MemoryBytes)/mebibyte, float64(c.DiskBytes)/mebibyte, c.Evictions)
+	if c.Corrupt+c.DiskErrors+c.PeerFailures+c.ReserveErrors > 0 {
+		fmt.Fprintf(table, "cache failures\t%d corrupt files, %d of the disk, %d of peers, %d of the reserve\n", c.Corrupt, c.DiskErrors, c.PeerFailures, c.ReserveErrors)
+	}
+}
+
+func printCluster(table io.Writer, c *cluster.Stats, tiers []caching.Route) {
+	if c == nil {
+		return
+	}
+	fmt.Fprintln(table, "\nNODE\tDATA CENTRE\tWEIGHT\tPEERS")
+	for _, m := range c.Members {
+		if m.Name == c.Name {
+			m.Name += " (this one)"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", m.Name, m.DataCentre, m.Weight, m.Peers)
+	}
+	heading := "\nSITE\tUPPER TIER\tFALLBACK\tCONNECT TIME\n"
+	for _, r := range tiers {
+		latency := "not measured"
+		if r.LatencyMicroseconds > 0 {
+			latency = (time.Duration(r.LatencyMicroseconds) * time.Microsecond).String()
+		}
+		fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\n", heading, r.Site, r.Upper, cmp.Or(r.Fallback, "-"), latency)
+		heading = ""
+	}
+}
+
 func printSites(table io.Writer, sites []site.Stats) {
-	fmt.Fprintln(table, "\nSITE\tHOSTS\tACTIVE\tREQUESTS\t4XX\t5XX\tFAILURES")
+	fmt.Fprintln(table, "\nSITE\tHOSTS\tACTIVE\tREQUESTS\tCACHE HITS\t4XX\t5XX\tFAILURES")
 	for _, s := range sites {
 		var clientErrors, serverErrors uint64
 		for _, classes := range s.Responses {
@@ -97,8 +132,8 @@ func printSites(table io.Writer, sites []site.Stats) {
 		for _, cause := range slices.Sorted(maps.Keys(s.Failures)) {
 			failures = append(failures, fmt.Sprintf("%s %d", cause, s.Failures[cause]))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%s\n", cmp.Or(s.Name, "(no site)"), cmp.Or(someHosts(s.Hosts), "-"),
-			s.Active, s.Requests, clientErrors, serverErrors, cmp.Or(strings.Join(failures, ", "), "-"))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\n", cmp.Or(s.Name, "(no site)"), cmp.Or(someHosts(s.Hosts), "-"),
+			s.Active, s.Requests, s.Cache["hit"]+s.Cache["stale"], clientErrors, serverErrors, cmp.Or(strings.Join(failures, ", "), "-"))
 	}
 }
 

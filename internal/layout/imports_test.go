@@ -23,23 +23,33 @@ type rule struct {
 }
 
 var (
-	metro   = []string{"github.com/dgryski/go-metro"}
-	secLang = []string{"github.com/corazawaf/libinjection-go", "golang.org/x/sys"}
-	ebpf    = []string{"github.com/cilium/ebpf", "golang.org/x/sys"}
+	metro    = []string{"github.com/dgryski/go-metro"}
+	secLang  = []string{"github.com/corazawaf/libinjection-go", "golang.org/x/sys"}
+	ebpf     = []string{"github.com/cilium/ebpf", "golang.org/x/sys"}
+	s3Client = []string{
+		"github.com/minio/minio-go/v7", "github.com/cespare/xxhash/v2", "github.com/dustin/go-humanize", "github.com/google/uuid",
+		"github.com/klauspost/compress", "github.com/klauspost/cpuid/v2", "github.com/klauspost/crc32", "github.com/minio/crc64nvme",
+		"github.com/minio/md5-simd", "github.com/philhofer/fwd", "github.com/rs/xid", "github.com/tinylib/msgp", "github.com/zeebo/xxh3",
+		"go.yaml.in/yaml/v3", "golang.org/x/crypto", "golang.org/x/net", "golang.org/x/sys", "golang.org/x/text", "gopkg.in/ini.v1",
+	}
 )
 
 var public = map[string]rule{
-	"countmin":          {nil, metro},
-	"packet":            {},
-	"fingerprint":       {[]string{"packet", "countmin"}, metro},
-	"bpf":               {[]string{"packet"}, ebpf},
-	"l4drop":            {[]string{"fingerprint", "packet", "bpf"}, slices.Concat(metro, ebpf)},
-	"l4drop/dosd":       {[]string{"fingerprint", "packet", "bpf"}, slices.Concat(metro, ebpf)},
-	"forwarding/quicid": {nil, []string{"github.com/quic-go/quic-go", "golang.org/x/crypto", "golang.org/x/net", "golang.org/x/sys"}},
-	"waf":               {[]string{"regex"}, []string{"golang.org/x/sys"}},
-	"waf/seclang":       {[]string{"regex"}, secLang},
-	"waf/crs":           {[]string{"regex"}, append(secLang, "github.com/corazawaf/coraza-coreruleset/v4")},
-	"regex":             {nil, []string{"golang.org/x/sys"}},
+	"countmin":            {nil, metro},
+	"packet":              {},
+	"fingerprint":         {[]string{"packet", "countmin"}, metro},
+	"bpf":                 {[]string{"packet"}, ebpf},
+	"l4drop":              {[]string{"fingerprint", "packet", "bpf"}, slices.Concat(metro, ebpf)},
+	"l4drop/dosd":         {[]string{"fingerprint", "packet", "bpf"}, slices.Concat(metro, ebpf)},
+	"forwarding/quicid":   {nil, []string{"github.com/quic-go/quic-go", "golang.org/x/crypto", "golang.org/x/net", "golang.org/x/sys"}},
+	"waf":                 {[]string{"regex"}, []string{"golang.org/x/sys"}},
+	"waf/seclang":         {[]string{"regex"}, secLang},
+	"waf/crs":             {[]string{"regex"}, append(secLang, "github.com/corazawaf/coraza-coreruleset/v4")},
+	"cache/ring":          {nil, metro},
+	"cache":               {nil, metro},
+	"tieredcache":         {[]string{"cache"}, metro},
+	"tieredcache/reserve": {[]string{"cache"}, slices.Concat(metro, s3Client)},
+	"regex":               {nil, []string{"golang.org/x/sys"}},
 }
 
 type goPackage struct {

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
@@ -46,6 +47,10 @@ func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	out.counter("access_log_dropped_total", "Lines lost to a stalled or failing access log.")(status.AccessLogDropped)
 	out.sites(status.Sites)
 	out.firewalls(status.Sites)
+	out.cache(status.Cache, status.Sites)
+	if status.Cluster != nil {
+		out.gauge("cluster_members", "The nodes that are alive, this one included.")(float64(len(status.Cluster.Members)))
+	}
 	if status.Packets != nil {
 		out.packets(status.Packets)
 	}
@@ -110,6 +115,29 @@ func (out emitter) firewalls(sites []site.Stats) {
 				ruleWork(rule.Work, s.Name, rule.ID)
 			}
 		}
+	}
+}
+
+func (out emitter) cache(c caching.Stats, sites []site.Stats) {
+	requests := out.counter("cache_requests_total", "Clients' requests, by what the cache did.", "site", "outcome")
+	for _, s := range sites {
+		for outcome, n := range s.Cache {
+			requests(n, s.Name, outcome)
+		}
+	}
+	out.gauge("cache_objects", "Stored responses.")(float64(c.Objects))
+	out.gauge("cache_memory_bytes", "The memory that they and the index take.")(float64(c.MemoryBytes))
+	out.gauge("cache_disk_bytes", "The disk space that they take.")(float64(c.DiskBytes))
+	out.counter("cache_evictions_total", "Responses dropped to make room.")(c.Evictions)
+	out.counter("cache_corrupt_total", "Files that failed a checksum.")(c.Corrupt)
+	out.counter("cache_disk_errors_total", "Other failures of the disk.")(c.DiskErrors)
+	out.counter("cache_peer_requests_total", "Requests to other nodes' caches.")(c.PeerRequests)
+	out.counter("cache_peer_failures_total", "Those that failed.")(c.PeerFailures)
+	out.counter("cache_reserve_hits_total", "Bodies that came from the reserve.")(c.ReserveHits)
+	out.counter("cache_reserve_errors_total", "Calls of the reserve that failed.")(c.ReserveErrors)
+	tier := out.gauge("cache_tier_info", "A site's upper tier and its fallback.", "site", "upper", "fallback")
+	for _, r := range c.Tiers {
+		tier(1, r.Site, r.Upper, r.Fallback)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"time"
 
@@ -45,6 +46,12 @@ type Node struct {
 	Packets   Packets
 	// Databases tell firewall rules about a client's country and network.
 	Databases []geo.Database
+	// Name is unique among all the nodes of a cluster.
+	Name, DataCentre string
+	// RegionalTier, unless empty, is the data centre that misses go to before the upper tier.
+	RegionalTier string
+	Cluster      Cluster
+	Cache        Storage
 }
 
 // Limits caps what clients can hold.
@@ -73,7 +80,8 @@ type Site struct {
 	MaxBodySize     int64
 	Timeouts        OriginTimeouts
 	// WAF is nil if the site has no firewall.
-	WAF *WAF
+	WAF   *WAF
+	Cache Cache
 }
 
 // Origin is a server that a site's requests go to.
@@ -104,6 +112,10 @@ func (c Config) WithDefaults() Config {
 	if n.HTTP == "" && n.HTTPS == "" {
 		n.HTTP, n.HTTPS = "127.0.0.1:8080", "127.0.0.1:8443"
 	}
+	hostName, _ := os.Hostname() // there is a fallback
+	fill(&n.Name, cmp.Or(hostName, "node"))
+	fill(&n.DataCentre, "default")
+	fill(&n.Cluster.Weight, 1)
 	fill(&n.AccessLog, LogToStdout)
 	fill(&n.Limits.Connections, 10_000)
 	fill(&n.Limits.HeaderSize, 64<<10)

@@ -24,7 +24,7 @@ const oneSite = "sites:\n  - name: a\n    hosts: [a.example]\n    origins: [{url
 func sample(t testing.TB) string {
 	data, err := os.ReadFile("testdata/full.yaml")
 	require.NoError(t, err)
-	return plainText(data)
+	return PlainText(data)
 }
 
 func parseText(text string) (Config, error) {

@@ -25,7 +25,7 @@ func (c Certificate) load(read fileReader) (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	pair, err := tls.X509KeyPair([]byte(plainText(chain)), []byte(plainText(key)))
+	pair, err := tls.X509KeyPair([]byte(PlainText(chain)), []byte(PlainText(key)))
 	if err != nil {
 		return pair, fmt.Errorf("%w: %s must be a PEM chain, leaf first, and %s its unencrypted key", err, c.CertFile, c.KeyFile)
 	}
@@ -43,7 +43,7 @@ func loadToken(path string, read fileReader) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	token := strings.TrimSpace(plainText(data))
+	token := strings.TrimSpace(PlainText(data))
 	invisible := func(r rune) bool { return r <= ' ' || r > '~' }
 	if len(token) < shortest || len(token) > longest || strings.ContainsFunc(token, invisible) {
 		return "", fmt.Errorf("%s must hold one word of %d to %d ASCII characters, such as the output of \"openssl rand -hex 32\"", path, shortest, longest)

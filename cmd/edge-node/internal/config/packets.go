@@ -15,8 +15,8 @@ import (
 
 const (
 	maxPacketRules = 10_000
-	// maxManagementPorts leaves dosd room for the admin listener's.
-	maxManagementPorts = 63
+	// maxManagementPorts leaves dosd room for the node's own.
+	maxManagementPorts = 48
 	// maxListed bounds the addresses of all the rules together, since aliases can name one file many times.
 	maxListed = 4_000_000
 )
@@ -120,18 +120,14 @@ func parseFingerprint(text string) (fingerprint.Fingerprint, error) {
 
 // listContent reads a file that has one entry a line.
 func (d *decoder) listContent(text string) (string, error) {
-	path, err := d.path(text)
-	if err != nil {
-		return "", err
-	}
 	if d.listed > maxListed {
 		return "", fmt.Errorf("the rules' files hold more than %d lines in all: merge neighbouring addresses into networks", maxListed)
 	}
-	data, err := d.read(path)
+	data, err := d.readRelative(text)
 	if err != nil {
-		return "", fmt.Errorf("%w (paths are relative to the configuration file)", err)
+		return "", err
 	}
-	content := plainText(data)
+	content := PlainText(data)
 	d.listed += strings.Count(content, "\n") + 1
 	return content, nil
 }

@@ -26,6 +26,11 @@ func parseBool(text string) (bool, error) {
 	return false, fmt.Errorf("%q is neither true nor false", text)
 }
 
+func parseOpposite(text string) (bool, error) {
+	value, err := parseBool(text)
+	return !value, err
+}
+
 func parseName(text string) (string, error) {
 	if len(text) > 64 || !isLabel(strings.ReplaceAll(strings.ToLower(text), ".", "-")) {
 		return "", fmt.Errorf("%q is not a name: use up to 64 letters, digits, dots, dashes and underscores", text)
@@ -58,11 +63,34 @@ func countBetween(least, most int) func(string) (int, error) {
 
 func parseDuration(text string) (time.Duration, error) {
 	const year = 365 * 24 * time.Hour
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	compact := strings.ReplaceAll(text, " ", "")
+	d, err := time.ParseDuration(compact)
+	if number, inDays := strings.CutSuffix(compact, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		d = time.Duration(days) * 24 * time.Hour
+	}
 	if err != nil || d < time.Millisecond || d > year {
-		return 0, fmt.Errorf("%q is not a duration from 1ms to 8760h: write it with a unit, as in 500ms, 30s, 5m or 1h", text)
+		return 0, fmt.Errorf("%q is not a duration from 1ms to 365d: write it with a unit, as in 500ms, 30s, 5m, 1h or 7d", text)
 	}
 	return d, nil
+}
+
+func parseDurationOrOff(text string) (time.Duration, error) {
+	if strings.EqualFold(text, "off") {
+		return 0, nil
+	}
+	return parseDuration(text)
+}
+
+func durationFrom(least time.Duration) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		d, err := parseDuration(text)
+		if err == nil && d < least {
+			return 0, fmt.Errorf("%q is too short: the least is %v", text, least)
+		}
+		return d, err
+	}
 }
 
 func sizeBetween(least, most string) func(string) (int64, error) {

@@ -73,6 +73,11 @@ func (d *decoder) node(v value, n *Node) {
 		"interface":           scalar(d, &n.Interface, ParseInterface),
 		"packets":             func(v value) { d.packets(v, &n.Packets) },
 		"mmdb_files":          listOf(d, &n.Databases, 0, maxDatabases, func(v value, db *geo.Database) { scalar(d, db, d.database)(v) }),
+		"name":                scalar(d, &n.Name, parseName),
+		"data_centre":         scalar(d, &n.DataCentre, parseName),
+		"regional_tier":       scalar(d, &n.RegionalTier, parseName),
+		"cluster":             func(v value) { d.cluster(v, &n.Cluster, listener) },
+		"cache":               func(v value) { d.storage(v, &n.Cache) },
 		"limits": d.section(fields{
 			"inspected_bodies": scalar(d, &n.Limits.InspectedBodies, sizeBetween("1MiB", "1TiB")),
 			"connections":      scalar(d, &n.Limits.Connections, countUpTo(maxCount)),
@@ -99,6 +104,7 @@ func (d *decoder) site(v value, names, hosts claims) Site {
 		"origins":           listOf(d, &s.Origins, 1, 1, d.origin),
 		"certificates":      listOf(d, &s.Certificates, 0, maxCertificates, d.certificate),
 		"waf":               func(v value) { s.WAF = d.waf(v) },
+		"cache":             func(v value) { d.cache(v, &s.Cache) },
 		"redirect_to_https": scalar(d, &s.RedirectToHTTPS, parseBool),
 		"max_body_size":     scalar(d, &s.MaxBodySize, sizeBetween("1B", "1024TiB")),
 		"timeouts": d.section(fields{
@@ -158,15 +164,23 @@ func (d *decoder) path(text string) (string, error) {
 	return filepath.Abs(filepath.Join(d.dir, text))
 }
 
-func (d *decoder) readablePath(text string) (string, error) {
+func (d *decoder) readRelative(text string) ([]byte, error) {
 	path, err := d.path(text)
 	if err != nil {
+		return nil, err
+	}
+	data, err := d.read(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w (paths are relative to the configuration file)", err)
+	}
+	return data, nil
+}
+
+func (d *decoder) readablePath(text string) (string, error) {
+	if _, err := d.readRelative(text); err != nil {
 		return "", err
 	}
-	if _, err := d.read(path); err != nil {
-		return "", fmt.Errorf("%w (paths are relative to the configuration file)", err)
-	}
-	return path, nil
+	return d.path(text)
 }
 
 func (d *decoder) tokenFile(text string) (string, error) {

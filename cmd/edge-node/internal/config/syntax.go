@@ -28,7 +28,7 @@ func (d *decoder) document(data []byte) ast.Node {
 			d.failAt(1, 1, "this is not valid YAML")
 		}
 	}()
-	text := plainText(data)
+	text := PlainText(data)
 	if !d.checkCharacters(text) {
 		return nil
 	}
@@ -96,8 +96,8 @@ func (d *decoder) syntaxError(text string, err error) {
 	d.failAt(line, column, "not valid YAML: %s: %s", strings.Join(strings.Fields(message), " "), cure)
 }
 
-// plainText undoes what editors add: byte-order marks, UTF-16 and other line endings.
-func plainText(data []byte) string {
+// PlainText undoes what editors add: byte-order marks, UTF-16 and other line endings.
+func PlainText(data []byte) string {
 	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
 		if rest, ok := bytes.CutPrefix(data, []byte(mark)); ok && len(rest)%2 == 0 {
 			units := make([]uint16, len(rest)/2)

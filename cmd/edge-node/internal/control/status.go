@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
@@ -30,6 +32,9 @@ type Status struct {
 	OriginConnections origin.PoolStats `json:"origin_connections"`
 	AccessLogDropped  uint64           `json:"access_log_dropped"`
 	Sites             []site.Stats     `json:"sites"`
+	Cache             caching.Stats    `json:"cache"`
+	// Cluster is nil if the node is alone.
+	Cluster *cluster.Stats `json:"cluster,omitempty"`
 	// Packets is nil if the node filters no interface.
 	Packets *packetpath.Stats `json:"packets,omitempty"`
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/admin"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
@@ -45,6 +47,8 @@ type Node struct {
 	accessLog *logsink.Sink // nil when off
 	pool      *origin.Pool
 	server    *server.Server
+	cluster   *cluster.Cluster // nil when alone
+	cache     *caching.Cache
 	router    *site.Router
 	admin     *admin.Server    // nil when off
 	packets   *packetpath.Path // nil without an interface
@@ -62,7 +66,9 @@ func Start(c config.Config, opts Options) (*Node, error) {
 		opts.Stdout = os.Stdout
 	}
 	n := &Node{config: c.WithDefaults(), opts: opts, started: time.Now()}
-	for _, step := range []func() error{n.openDataDir, n.openAccessLog, n.listen, n.buildSites, n.listenAdmin, n.filterPackets, n.serve} {
+	for _, step := range []func() error{
+		n.openDataDir, n.openAccessLog, n.listen, n.listenToCluster, n.openCache, n.buildSites, n.listenAdmin, n.filterPackets, n.serve,
+	} {
 		if err := step(); err != nil {
 			n.Close()
 			return nil, err
@@ -92,6 +98,10 @@ func (n *Node) Status() control.Status {
 		Connections:       n.server.Stats(),
 		OriginConnections: n.pool.Stats(),
 		Sites:             n.router.Stats(),
+		Cache:             n.cache.Stats(),
+	}
+	if n.cluster != nil {
+		status.Cluster = new(n.cluster.Stats())
 	}
 	if n.accessLog != nil {
 		status.AccessLogDropped = n.accessLog.Dropped()
@@ -109,11 +119,16 @@ func (n *Node) Shutdown(ctx context.Context) {
 		n.stopping.Store(true)
 		ctx, cancel := context.WithTimeout(ctx, n.config.Node.Timeouts.Shutdown)
 		defer cancel()
+		var leaving sync.WaitGroup
+		if n.cluster != nil {
+			leaving.Go(func() { n.cluster.Leave(ctx) })
+		}
 		if n.server != nil {
 			if cut := n.server.Shutdown(ctx); cut > 0 {
 				n.opts.Logger.Warn("cut off requests that had not finished", "requests", cut)
 			}
 		}
+		leaving.Wait()
 		for _, closePart := range slices.Backward(n.closers) {
 			closePart()
 		}

@@ -35,7 +35,7 @@ func TestAccessLogHoldsNoSecrets(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, json.Valid(line))
 	assert.Regexp(t, `^{"v":1,"time":"20[^"]+Z","client":"198.51.100.1","site":"default","protocol":"http/1.1","tls":false,"method":"GET",`+
-		`"host":"shop.example","path":"/cart","status":200,"bytes":5,"duration_us":\d+,"user_agent":"\\"},\\u009b"}\n$`, string(line))
+		`"host":"shop.example","path":"/cart","status":200,"bytes":5,"duration_us":\d+,"user_agent":"\\"},\\u009b","cache":"miss"}\n$`, string(line))
 }
 
 func TestABlockedLogDoesNotBlockRequests(t *testing.T) {

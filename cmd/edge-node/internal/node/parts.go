@@ -9,6 +9,8 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/admin"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
@@ -71,6 +73,30 @@ func (n *Node) listen() error {
 	return err
 }
 
+func (n *Node) listenToCluster() (err error) {
+	c := &n.config.Node
+	if c.Cluster.Secrets == nil {
+		return nil
+	}
+	n.cluster, err = cluster.Listen(cluster.Options{
+		Cluster: c.Cluster, Name: c.Name, DataCentre: c.DataCentre, RegionalTier: c.RegionalTier, Logger: n.opts.Logger,
+	})
+	if err == nil {
+		n.onStop(n.cluster.Close)
+	}
+	return err
+}
+
+func (n *Node) openCache() (err error) {
+	n.cache, err = caching.Open(caching.Options{
+		Node: n.config.Node, Sites: n.config.Sites, DefaultDir: n.dir.File("cache"), Cluster: n.cluster, Dial: n.opts.Origins.Dial, Logger: n.opts.Logger,
+	})
+	if err == nil {
+		n.onStop(n.cache.Close)
+	}
+	return err
+}
+
 func (n *Node) buildSites() (err error) {
 	n.pool = origin.NewPool(n.opts.Origins)
 	n.onStop(n.pool.Close)
@@ -78,6 +104,7 @@ func (n *Node) buildSites() (err error) {
 	opts := site.Options{
 		Sites:     n.config.Sites,
 		Pool:      n.pool,
+		Cache:     n.cache.Cache(),
 		Node:      n.config.Node,
 		LoopID:    fmt.Sprintf("foreshore-%x", loopKey[:6]),
 		HTTPSPort: n.server.PublicHTTPSPort(),
@@ -117,7 +144,11 @@ func (n *Node) filterPackets() (err error) {
 	}
 	opts := packetpath.Options{Interface: c.Interface, Packets: c.Packets, MaxQUIC: c.Limits.Connections, Logger: n.opts.Logger}
 	if admin, err := netip.ParseAddrPort(n.Listeners().Admin); err == nil && !admin.Addr().IsLoopback() {
-		opts.AdminPort = admin.Port()
+		opts.OwnPorts = append(opts.OwnPorts, admin.Port())
+	}
+	if n.cluster != nil {
+		opts.OwnPorts = append(opts.OwnPorts, n.cluster.Ports()...)
+		opts.Tell = func(finding []byte) error { return n.cluster.Tell(cluster.FloodFinding, finding) }
 	}
 	if n.packets, err = packetpath.Start(opts); err == nil {
 		n.onStop(n.packets.Close)
@@ -135,12 +166,23 @@ func (n *Node) serve() error {
 	if n.admin != nil {
 		n.admin.Serve()
 	}
+	if n.cluster != nil {
+		n.cluster.Serve(cluster.Handlers{Peers: n.cache.PeerHandler(), OnChange: n.cache.SetMembers, OnRumour: n.hear})
+		n.onStop(n.cluster.Close) // again, so that it stops calling the other parts before they close
+	}
 	return n.server.Serve(n.router)
+}
+
+func (n *Node) hear(topic cluster.Topic, message []byte) {
+	if topic == cluster.FloodFinding && n.packets != nil {
+		n.packets.Hear(message)
+	}
 }
 
 func (n *Node) controlRoutes() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET "+control.StatusPath, control.StatusHandler(n.Status))
 	routes.Handle("GET "+control.CapturePath, control.CaptureHandler(n.packets))
+	routes.Handle("POST "+control.PurgePath, control.PurgeHandler(n.cache, n.router.SiteOf))
 	return routes
 }

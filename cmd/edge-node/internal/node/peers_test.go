@@ -25,7 +25,7 @@ import (
 const nginxConfig = `daemon off; master_process off; pid nginx.pid; events {}
 http {
   client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-  access_log off; gzip on; keepalive_requests 3;
+  access_log off; gzip on; gzip_vary on; keepalive_requests 3;
   server { listen unix:%s; root .; location /upload { dav_methods PUT; } }
 }`
 

@@ -9,6 +9,9 @@ import (
 // Cause says why a request failed, in a word fit for logs and metric labels.
 type Cause string
 
+// CauseField carries a Cause with an error page through the caches. Clients never see it, and origins cannot set it.
+const CauseField = "Foreshore-Failure"
+
 // Failures that the client caused.
 const (
 	BadRequest   Cause = "bad_request"

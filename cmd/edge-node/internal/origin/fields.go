@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/foreshore-go/foreshore/internal/clientip"
 )
 
 // role says what becomes of a request's field.
@@ -40,13 +42,11 @@ func roleOf(name string) role {
 		"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip",
 		"Proxy": // CGI would make it HTTP_PROXY
 		return withheld
-	case "Forwarded", "X-Forwarded", "True-Client-Ip", "X-Client-Ip", "Client-Ip":
-		return proxyClaim
 	}
-	switch {
+	switch claim := clientip.ClaimOf(name); {
 	case isHopByHop(name):
 		return withheld
-	case strings.HasPrefix(name, "X-Forwarded-"):
+	case claim == clientip.AddressClaim, claim == clientip.URLClaim:
 		return proxyClaim
 	}
 	return endToEnd

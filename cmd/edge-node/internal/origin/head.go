@@ -132,7 +132,7 @@ func (h *responseHead) copyTo(header http.Header) {
 	for i, f := range h.fields {
 		switch {
 		// The origin's Alt-Svc describes the origin's ports, not the node's.
-		case isHopByHop(f.name), f.name == "Alt-Svc", hasItem(h.connection, f.name):
+		case isHopByHop(f.name), f.name == "Alt-Svc", f.name == CauseField, hasItem(h.connection, f.name):
 		case f.name == "Content-Length" && (h.status < http.StatusOK || h.status == http.StatusNoContent):
 		case f.name == "Content-Length" || header[f.name] == nil:
 			values[i] = f.value

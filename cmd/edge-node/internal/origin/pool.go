@@ -110,10 +110,17 @@ type host struct {
 	idle []*conn // a stack, so that a surplus ages out
 }
 
-func (p *Pool) host(u *url.URL) *host {
-	h := &host{pool: p, address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80"))}
+// Address returns the host and port that an origin is dialled at.
+func Address(u *url.URL) string {
 	if u.Scheme == "https" {
-		h.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
+		return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80"))
+}
+
+func (p *Pool) host(u *url.URL) *host {
+	h := &host{pool: p, address: Address(u)}
+	if u.Scheme == "https" {
 		h.tls = &tls.Config{
 			ServerName:         u.Hostname(),
 			RootCAs:            p.opts.RootCAs,

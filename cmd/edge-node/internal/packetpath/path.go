@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/foreshore-go/foreshore/bpf"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
@@ -20,8 +21,10 @@ import (
 type Options struct {
 	Interface string
 	Packets   config.Packets
-	// AdminPort, unless zero, is one more management port.
-	AdminPort uint16
+	// OwnPorts are more management ports: those that the node itself depends on.
+	OwnPorts []uint16
+	// Tell, unless nil, passes a message to the other nodes' Hear.
+	Tell func([]byte) error
 	// MaxQUIC is the most QUIC connections that can be open.
 	MaxQUIC int
 	Logger  *slog.Logger
@@ -29,12 +32,13 @@ type Options struct {
 
 // Path filters one interface. It is safe for concurrent use.
 type Path struct {
-	iface   string
-	logOnly bool
-	chain   *bpf.Chain
-	daemon  *dosd.Daemon
-	quic    *quicFlows
-	taps    taps
+	iface    string
+	logOnly  bool
+	chain    *bpf.Chain
+	daemon   *dosd.Daemon
+	quic     *quicFlows
+	findings *findings
+	taps     taps
 
 	floodsFound atomic.Uint64
 	failure     atomic.Pointer[error] // why floods are no longer looked for
@@ -62,7 +66,10 @@ func Start(opts Options) (*Path, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Path{iface: opts.Interface, logOnly: opts.Packets.Floods.LogOnly, chain: chain, quic: newQUICFlows(chain, opts.Logger)}
+	p := &Path{
+		iface: opts.Interface, logOnly: opts.Packets.Floods.LogOnly, chain: chain,
+		quic: newQUICFlows(chain, opts.Logger), findings: newFindings(opts.Tell, opts.Logger),
+	}
 
 	loop := LoopOptions(opts.Packets)
 	loop.Chain, loop.Logger, loop.OnSamples = chain, opts.Logger, p.taps.offer
@@ -71,12 +78,13 @@ func Start(opts Options) (*Path, error) {
 			p.floodsFound.Add(1)
 		}
 	}
-	if opts.AdminPort != 0 {
-		if loop.ManagementPorts == nil {
-			loop.ManagementPorts = []uint16{22}
-		}
-		loop.ManagementPorts = append(slices.Clip(loop.ManagementPorts), opts.AdminPort)
+	if opts.Tell != nil {
+		loop.Share = func(f fingerprint.Finding) { p.findings.share(time.Now(), f) }
 	}
+	if loop.ManagementPorts == nil {
+		loop.ManagementPorts = []uint16{22}
+	}
+	loop.ManagementPorts = append(slices.Clip(loop.ManagementPorts), opts.OwnPorts...)
 	if p.daemon, err = dosd.New(loop); err != nil {
 		return nil, errors.Join(err, chain.Close())
 	}

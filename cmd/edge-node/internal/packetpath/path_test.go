@@ -98,3 +98,20 @@ func TestAStalledTapLosesSamplesAndHoldsNothingUp(t *testing.T) {
 	_, err = all.add(udp)
 	assert.NoError(t, err)
 }
+
+func TestAFloodThatOthersHaveToldOfIsNotRepeated(t *testing.T) {
+	var told []string
+	fs := newFindings(func(message []byte) error {
+		told = append(told, string(message))
+		return nil
+	}, slog.New(slog.DiscardHandler))
+	fp, err := fingerprint.Parse("length=1240")
+	require.NoError(t, err)
+	f, now := fingerprint.Finding{Fingerprint: fp, Rate: 5, Limit: 7}, time.Now()
+	fs.note(now, f)
+	fs.share(now.Add(echoTime/2), f)
+	assert.Empty(t, told)
+	fs.share(now.Add(echoTime), f)
+	// This is the wire format.
+	assert.Equal(t, []string{`{"fingerprint":"length=1240","rate":5,"excess_share":0,"normal_share":0,"limit":7,"spare_established":false}`}, told)
+}

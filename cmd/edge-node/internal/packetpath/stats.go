@@ -36,6 +36,7 @@ type FloodRule struct {
 	Action           string    `json:"action"`
 	Limit            int       `json:"limit,omitempty"`
 	SpareEstablished bool      `json:"spare_established"`
+	FromPeer         bool      `json:"from_peer,omitempty"`
 	Began            time.Time `json:"began"`
 	Ended            time.Time `json:"ended,omitzero"`
 	Rate             float64   `json:"rate"`
@@ -82,7 +83,7 @@ func DescribeFlood(m dosd.Mitigation, logOnly bool) FloodRule {
 	return FloodRule{
 		ID: m.ID, Fingerprint: f.Fingerprint.String(), Action: action.String(), Limit: f.Limit, SpareEstablished: f.SpareEstablished,
 		Began: m.Began.UTC(), Ended: m.Ended.UTC(), Rate: f.Rate, ExcessShare: f.ExcessShare, NormalShare: f.NormalShare,
-		Matched: m.Packets, Dropped: m.Dropped,
+		FromPeer: m.FromPeer, Matched: m.Packets, Dropped: m.Dropped,
 	}
 }
 
@@ -113,6 +114,9 @@ func PrintRules(table io.Writer, own []RuleCount, floods []FloodRule) {
 		}
 		if r.SpareEstablished {
 			action += ", sparing connections"
+		}
+		if r.FromPeer {
+			action += ", from a peer"
 		}
 		fmt.Fprintf(table, "%s\t%.0f\t%.1f%%\t%.2f%%\t%d\t%d\t%s\t%s\n", r.Began.Format("2006-01-02 15:04:05.000"),
 			r.Rate, 100*r.ExcessShare, 100*r.NormalShare, r.Matched, r.Dropped, action, r.Fingerprint)

@@ -55,6 +55,9 @@ func (e *logEntry) append(b []byte) []byte {
 	if agents := r.Header["User-Agent"]; len(agents) > 0 {
 		b = appendString(append(b, `,"user_agent":`...), agents[0], maxLoggedValue)
 	}
+	if e.response.outcome != notCached {
+		b = append(append(append(b, `,"cache":"`...), cacheOutcomes[e.response.outcome]...), '"')
+	}
 	if e.response.cause != "" {
 		b = appendString(append(b, `,"failure":`...), string(e.response.cause), maxLoggedValue)
 	}

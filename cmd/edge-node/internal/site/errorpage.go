@@ -48,12 +48,13 @@ func errorPage(cause origin.Cause) (status int, text string) {
 
 // refuse records the cause and answers with its page.
 func refuse(w http.ResponseWriter, cause origin.Cause) {
-	noteFailure(w, cause)
 	if cause == origin.ClientGone {
+		noteFailure(w, cause)
 		// A client that only closed its sending half is still listening, and must not get an empty 200.
 		panic(http.ErrAbortHandler)
 	}
 	status, text := errorPage(cause)
+	w.Header().Set(origin.CauseField, string(cause))
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, fmt.Sprintf("%d %s\n%s", status, http.StatusText(status), text), status)
 }

@@ -2,6 +2,7 @@ package site
 
 import (
 	"bufio"
+	"errors"
 	"net"
 	"net/http"
 
@@ -15,16 +16,34 @@ type recorder struct {
 	bytes    int64
 	cause    origin.Cause
 	rule     string // of the firewall, if that is the cause
-	returned bool   // the chain did not panic
+	cached   bool   // the site has a cache, which wrote the end of Cache-Status
+	outcome  cacheOutcome
+	returned bool // the chain did not panic
 }
 
 func (r *recorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func (r *recorder) WriteHeader(status int) {
 	if r.status == 0 && status >= http.StatusOK {
+		r.noteHead()
 		r.status = status
 	}
 	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *recorder) noteHead() {
+	h := r.Header()
+	if cause := h[origin.CauseField]; len(cause) > 0 {
+		r.cause = origin.Cause(cause[0])
+		delete(h, origin.CauseField)
+	}
+	if !r.cached {
+		return
+	}
+	if r.outcome = outcomeOf(h["Cache-Status"]); r.outcome == cancelled {
+		r.outcome = miss
+		refuse(r, origin.ClientGone)
+	}
 }
 
 func (r *recorder) Write(data []byte) (int, error) {
@@ -32,7 +51,9 @@ func (r *recorder) Write(data []byte) (int, error) {
 		r.status = http.StatusOK
 	}
 	n, err := r.ResponseWriter.Write(data)
-	r.bytes += int64(n)
+	if r.bytes += int64(n); err != nil && r.cause == "" && !errors.Is(err, http.ErrBodyNotAllowed) {
+		r.cause = origin.ClientGone
+	}
 	return n, err
 }
 
@@ -44,10 +65,16 @@ func (r *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffered, err
 }
 
-// settle gives a status to a request that ended without one.
-func (r *recorder) settle() {
-	if !r.returned && r.cause == "" {
+// settle gives a status to a request that ended without one, and a cause to one that panicked.
+func (r *recorder) settle(request *http.Request, panicValue any) {
+	switch err, _ := panicValue.(error); {
+	case r.returned || r.cause != "":
+	case !errors.Is(err, http.ErrAbortHandler):
 		r.cause = panicked
+	case request.Context().Err() != nil:
+		r.cause = origin.ClientGone
+	default: // the cache has passed on that a body broke off
+		r.cause = origin.BadResponse
 	}
 	switch {
 	case r.status != 0:

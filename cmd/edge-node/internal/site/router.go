@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/foreshore-go/foreshore/cache"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/internal/clientip"
@@ -22,6 +23,7 @@ type Options struct {
 	Node  config.Node
 	Sites []config.Site
 	Pool  *origin.Pool
+	Cache *cache.Cache
 	// LoopID names this node in CDN-Loop.
 	LoopID string
 	// HTTPSPort is where redirects send clients.
@@ -64,7 +66,7 @@ func NewRouter(opts Options) (*Router, error) {
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	s := cmp.Or(rt.hosts.find(r.Host), rt.nowhere)
-	rec := &recorder{ResponseWriter: w}
+	rec := &recorder{ResponseWriter: w, cached: s.cached}
 	s.counters.active.Add(1)
 	defer rt.record(s, rec, r, start) // deferred, since aborting a response is a panic
 
@@ -80,12 +82,17 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (rt *Router) record(s *site, rec *recorder, r *http.Request, start time.Time) {
-	elapsed := time.Since(start)
-	rec.settle()
+	elapsed, panicValue := time.Since(start), recover()
+	rec.settle(r, panicValue)
 	if rt.opts.AccessLog != nil {
 		entry := logEntry{start: start, elapsed: elapsed, site: s.name, client: clientip.Trusted(rt.opts.Node.TrustedProxies).Client(r), request: r, response: rec}
 		entry.writeTo(rt.opts.AccessLog)
 	}
 	s.counters.add(r, rec, elapsed)
-	s.counters.active.Add(-1)
+	if s.counters.active.Add(-1); panicValue != nil {
+		panic(panicValue)
+	}
 }
+
+// SiteOf returns the name of the site that claims a host, or "".
+func (rt *Router) SiteOf(host string) string { return cmp.Or(rt.hosts.find(host), rt.nowhere).name }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/foreshore-go/foreshore/cache"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/internal/canonical"
@@ -24,6 +25,7 @@ type site struct {
 	certificates []tls.Certificate
 	selfSigned   func() (*tls.Certificate, error)
 	counters     counters
+	cached       bool
 	firewall     *firewall // nil if it has none
 	logger       *slog.Logger
 	// warnings keeps a dead origin from flooding the log.
@@ -57,6 +59,14 @@ func newSite(c config.Site, opts *Options) (*site, error) {
 		LoopID:          opts.LoopID,
 		OnFailure:       s.onFailure,
 	})
+	if s.cached = !c.Cache.Off; s.cached {
+		cached, err := opts.Cache.NewSite(cache.SiteOptions{Name: c.Name, Policy: cachePolicy(c.Cache, opts.LoopID)})
+		if err != nil {
+			return nil, err
+		}
+		s.handler = cached.Handler(s.handler)
+	}
+	s.handler = stripClaims(opts.Node.TrustedProxies, s.handler)
 	if c.WAF != nil {
 		var err error
 		if s.firewall, err = newFirewall(c.WAF, opts, s.logger); err != nil {

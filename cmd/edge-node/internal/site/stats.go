@@ -30,6 +30,8 @@ type Stats struct {
 	Failures      map[origin.Cause]uint64 `json:"failures"`
 	ResponseBytes uint64                  `json:"response_bytes"`
 	Durations     Histogram               `json:"-"`
+	// Cache counts by what the cache did. It is nil if the site has none.
+	Cache map[string]uint64 `json:"cache,omitempty"`
 	// Firewall is nil if the site has none.
 	Firewall *FirewallStats `json:"firewall,omitempty"`
 }
@@ -45,6 +47,7 @@ type counters struct {
 	active       atomic.Int64
 	responses    [len(protocols)][5]atomic.Uint64
 	bytes        atomic.Uint64
+	outcomes     [len(cacheOutcomes)]atomic.Uint64
 	durations    [len(durationBounds) + 1]atomic.Uint64
 	microseconds atomic.Uint64
 
@@ -66,6 +69,7 @@ func (c *counters) add(r *http.Request, rec *recorder, elapsed time.Duration) {
 		c.mu.Unlock()
 	}
 	c.bytes.Add(uint64(rec.bytes))
+	c.outcomes[rec.outcome].Add(1)
 	if rec.status != http.StatusSwitchingProtocols { // a WebSocket's life is not a latency
 		bucket := 0
 		for bucket < len(durationBounds) && elapsed > durationBounds[bucket]*time.Millisecond {
@@ -105,6 +109,12 @@ func (s *site) stats() Stats {
 			n := c.responses[i][class].Load()
 			stats.Responses[protocol][strconv.Itoa(class+1)+"xx"] = n
 			stats.Requests += n
+		}
+	}
+	if s.cached {
+		stats.Cache = map[string]uint64{}
+		for outcome := hit; outcome <= bypass; outcome++ {
+			stats.Cache[cacheOutcomes[outcome]] = c.outcomes[outcome].Load()
 		}
 	}
 	stats.ResponseBytes = c.bytes.Load()

@@ -1,0 +1,112 @@
+// Package caching assembles the node's cache: its storage, its peers and tiers, and the reserve.
+package caching
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"log/slog"
+
+	"github.com/foreshore-go/foreshore/cache"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
+	"github.com/foreshore-go/foreshore/tieredcache"
+	"github.com/foreshore-go/foreshore/tieredcache/reserve"
+)
+
+// Options configures a Cache.
+type Options struct {
+	// Node and Sites must have their defaults filled in.
+	Node  config.Node
+	Sites []config.Site
+	// DefaultDir is the disk's, unless the configuration names one.
+	DefaultDir string
+	// Cluster is nil for a node alone.
+	Cluster *cluster.Cluster
+	// Dial reaches origins, and may be nil.
+	Dial   origin.DialFunc
+	Logger *slog.Logger
+}
+
+// Cache is the node's. It is safe for concurrent use.
+type Cache struct {
+	*tieredcache.Tiers
+	opts    Options
+	reserve *reserve.Reserve // nil if there is none
+}
+
+// Open leaves nothing open if it fails.
+func Open(opts Options) (_ *Cache, err error) {
+	c, node, storage := &Cache{opts: opts}, &opts.Node, &opts.Node.Cache
+	local := cache.Options{
+		MemoryBytes: storage.MemorySize, DiskBytes: storage.DiskSize, MaxObjectBytes: storage.MaxObjectSize,
+		CollapseTimeout: storage.CollapseTimeout, PeerTimeout: storage.PeerTimeout, TrustedProxies: node.TrustedProxies, Logger: opts.Logger,
+	}
+	if storage.DiskSize > 0 {
+		local.Dir = cmp.Or(storage.Dir, opts.DefaultDir)
+	}
+	if opts.Cluster != nil {
+		local.Name, local.Transport = "foreshore-"+node.DataCentre, opts.Cluster.Transport()
+		for _, key := range cluster.Keys(node.Cluster.Secrets, "cache") {
+			local.Secrets = append(local.Secrets, hex.EncodeToString(key))
+		}
+	}
+	defer func() {
+		if err != nil {
+			c.Close()
+			err = fmt.Errorf("node.cache: %w", err)
+		}
+	}()
+	if storage.Reserve.Endpoint != "" {
+		storage.Reserve.Logger = opts.Logger
+		if c.reserve, err = reserve.New(storage.Reserve); err != nil {
+			return nil, err
+		}
+		local.Reserve = c.reserve
+	}
+	c.Tiers, err = tieredcache.New(tieredcache.Options{
+		Server: node.Name, Cache: local, Window: storage.TierWindow, Revisit: storage.TierRevisit, Dial: opts.Dial,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err = c.SetOrigins(tieredOrigins(opts.Sites)); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func tieredOrigins(sites []config.Site) (origins []tieredcache.Origin) {
+	for _, s := range sites {
+		if !s.Cache.Off && !s.Cache.Untiered && len(s.Origins) > 0 {
+			origins = append(origins, tieredcache.Origin{
+				Site: s.Name, Address: origin.Address(s.Origins[0].URL), Upper: s.Cache.UpperTier, Fallback: s.Cache.FallbackTier,
+			})
+		}
+	}
+	return origins
+}
+
+// SetMembers follows the cluster.
+func (c *Cache) SetMembers(members []cluster.Member) {
+	var servers []tieredcache.Server
+	for _, m := range members {
+		servers = append(servers, tieredcache.Server{
+			Name: m.Name, URL: "https://" + m.Peers.String(), Weight: m.Weight, DataCentre: m.DataCentre, Regional: m.RegionalTier,
+		})
+	}
+	if err := c.SetServers(servers); err != nil {
+		c.opts.Logger.Error("the cache keeps its earlier list of nodes", "error", err)
+	}
+}
+
+// Close releases everything.
+func (c *Cache) Close() {
+	if c.Tiers != nil {
+		_ = c.Tiers.Close() // these never fail
+	}
+	if c.reserve != nil {
+		_ = c.reserve.Close()
+	}
+}

@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+	"golang.org/x/time/rate"
+
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+)
+
+const (
+	// A node that is alone asks its seeds often. Any other asks one now and then, which heals a partition.
+	joinWhenAlone, joinOtherwise = time.Second, 30 * time.Second
+	maxQueuedRumours             = 1024
+)
+
+// pool is one group of nodes that gossip.
+type pool struct {
+	cluster  *Cluster
+	seeds    []string
+	address  string // as advertised
+	port     uint16 // as bound
+	logger   *slog.Logger
+	warnings *rate.Limiter
+	list     *memberlist.Memberlist
+	queue    memberlist.TransmitLimitedQueue
+	heard    memory
+
+	mu      sync.Mutex
+	members map[string]Member
+}
+
+// startPool listens. purpose selects the keys, so that a node cannot join the wrong pool by mistake.
+func (c *Cluster) startPool(setting, purpose string, gossip config.Gossip, timing *memberlist.Config) (*pool, error) {
+	p := &pool{
+		cluster: c, seeds: gossip.Join, members: map[string]Member{},
+		logger: c.opts.Logger.With("pool", setting), warnings: rate.NewLimiter(rate.Every(time.Minute), 5),
+	}
+	p.queue.RetransmitMult, p.queue.NumNodes = timing.RetransmitMult, func() int { return len(p.snapshot()) }
+
+	keys := Keys(c.opts.Secrets, purpose)
+	keyring, err := memberlist.NewKeyring(keys, keys[0])
+	if err != nil {
+		return nil, err
+	}
+	host, port, _ := net.SplitHostPort(gossip.Listen) // the configuration has checked it
+	timing.Name, timing.Keyring, timing.BindAddr = c.self.Name, keyring, cmp.Or(host, "::")
+	timing.BindPort, _ = strconv.Atoi(port)
+	if timing.AdvertisePort = timing.BindPort; gossip.Advertise.IsValid() {
+		timing.AdvertiseAddr, timing.AdvertisePort = gossip.Advertise.Addr().String(), int(gossip.Advertise.Port())
+	}
+	timing.Delegate, timing.Events, timing.Conflict, timing.Logger = p, p, p, log.New(p, "", 0)
+	timing.DeadNodeReclaimTime = time.Second // a replaced server may keep its name
+	if p.list, err = memberlist.Create(timing); err != nil {
+		return nil, fmt.Errorf("%w: choose another address with node.cluster.%s.listen", err, setting)
+	}
+	p.address, p.port = p.list.LocalNode().Address(), uint16(timing.BindPort)
+	return p, nil
+}
+
+func (p *pool) snapshot() []Member {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.members))
+}
+
+func (p *pool) keepJoined(ctx context.Context) {
+	for next := (time.Time{}); len(p.seeds) > 0 && ctx.Err() == nil; {
+		if p.list.NumMembers() == 1 {
+			// The seeds may include this node, so success proves nothing.
+			if _, err := p.list.Join(p.seeds); err != nil && ctx.Err() == nil {
+				p.warn("no other node answers: check join, the firewall, and that all share a secret and, for gossip, a data_centre", "error", err)
+			}
+			next = time.Now().Add(joinOtherwise)
+		} else if time.Now().After(next) {
+			_, _ = p.list.Join([]string{p.seeds[rand.IntN(len(p.seeds))]}) // a seed may be gone for good
+			next = time.Now().Add(joinOtherwise)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(joinWhenAlone):
+		}
+	}
+}
+
+func (p *pool) spread(r rumour) {
+	p.queue.QueueBroadcast(r)
+	p.queue.Prune(maxQueuedRumours)
+}
+
+func (p *pool) warn(message string, args ...any) {
+	if p.warnings.Allow() {
+		p.logger.Warn(message, args...)
+	}
+}
+
+// Write takes memberlist's log, to which any stranger can add a line by sending a packet.
+func (p *pool) Write(line []byte) (int, error) {
+	if text := string(line); strings.HasPrefix(text, "[ERR") && !p.cluster.leaving.Load() {
+		p.warn("gossip failed", "error", strings.TrimSpace(text))
+	}
+	return len(line), nil
+}
+
+// The rest are memberlist's delegates. None may block.
+
+func (p *pool) NodeMeta(int) []byte { return encodeMeta(p.cluster.self) }
+
+func (p *pool) NotifyMsg(message []byte) {
+	r, now := rumour(message), time.Now()
+	switch {
+	case !r.isReadable():
+	case !r.isCurrent(now):
+		p.warn("a message from another node is ignored: its clock is over two minutes from this one's")
+	case p.heard.isNew(now, r.id()):
+		r = slices.Clone(r)
+		p.spread(r)
+		p.cluster.deliver(now, r)
+	}
+}
+
+func (p *pool) GetBroadcasts(overhead, limit int) [][]byte {
+	return p.queue.GetBroadcasts(overhead, limit)
+}
+func (p *pool) LocalState(bool) []byte        { return nil }
+func (p *pool) MergeRemoteState([]byte, bool) {}
+
+func (p *pool) NotifyJoin(node *memberlist.Node) {
+	if node.Name != p.cluster.self.Name {
+		p.logger.Info("a node joined", "node", node.Name)
+	}
+	p.NotifyUpdate(node)
+}
+
+func (p *pool) NotifyUpdate(node *memberlist.Node) {
+	member, err := decodeMember(node)
+	if err != nil {
+		p.warn("a node is ignored", "node", node.Name, "error", err)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.members[member.Name] = member
+	p.cluster.noteChange()
+}
+
+func (p *pool) NotifyLeave(node *memberlist.Node) {
+	if node.Name == p.cluster.self.Name {
+		return // its last requests still need a ring
+	}
+	p.logger.Info("a node left or failed", "node", node.Name)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.members, node.Name)
+	p.cluster.noteChange()
+}
+
+func (p *pool) NotifyConflict(existing, other *memberlist.Node) {
+	p.warn("two nodes have one name, and the second is ignored: set node.name", "node", existing.Name, "first", existing.Address(), "second", other.Address())
+}
