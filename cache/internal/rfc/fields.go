@@ -95,9 +95,11 @@ func date(s string) (time.Time, bool) {
 }
 
 // age uses the first member of the field, and ignores an invalid one (RFC 9111, section 5.1).
+// A number with parameters counts, as in a structured field, since ignoring it would serve what is too old.
 func age(h http.Header) time.Duration {
 	for item := range Items(h["Age"]) {
-		d, _ := seconds(item)
+		number, _, _ := strings.Cut(item, ";")
+		d, _ := seconds(number)
 		return d
 	}
 	return 0
