@@ -8,6 +8,7 @@ require (
 	github.com/corazawaf/coraza-coreruleset/v4 v4.25.0
 	github.com/corazawaf/coraza/v3 v3.8.1
 	github.com/dgryski/go-metro v0.0.0-20250106013310-edb8663e5e33
+	github.com/golang/groupcache v0.0.0-20241129210726-2c02b8208cf8
 	github.com/gopacket/gopacket v1.8.0
 	github.com/stretchr/testify v1.12.1
 	github.com/tylertreat/BoomFilters v0.0.0-20251001182300-5b3723cc64ae

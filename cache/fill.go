@@ -35,8 +35,8 @@ const (
 // hold it back. The request that began it is its leader.
 type fill struct {
 	x          exchange // the leader's, with the request that goes upstream
-	kin        kin
 	hops       []hop
+	next       wire.Stage    // the earliest of the hops
 	stale      *store.Object // nil if there is none to validate
 	background bool
 	cancel     context.CancelFunc
@@ -80,16 +80,10 @@ type interim struct {
 
 func (f *fill) key() cachekey.Key { return f.x.terms.Key }
 
-func (x *exchange) kin(hops []hop) kin {
-	k := kin{x.partition, x.isAuthorised(), wire.Origin}
-	if len(hops) > 0 {
-		k.next = hops[0].stage
-	}
-	return k
-}
+func (f *fill) isAuthorised() bool { return len(f.asked["Authorization"]) > 0 }
 
 // newFill prepares the request that goes upstream: one whose response can answer all that have its key.
-func (x *exchange) newFill(stale *store.Object, hops []hop) *fill {
+func (x *exchange) newFill(stale *store.Object) *fill {
 	ctx := context.WithoutCancel(x.r.Context())
 	if ctx.Value(http.ServerContextKey) == nil {
 		// Without this, httputil.ReverseProxy ends a body that was cut off as if it were whole.
@@ -107,10 +101,13 @@ func (x *exchange) newFill(stale *store.Object, hops []hop) *fill {
 	}
 	rfc.Normalise(r.Header)
 	f := &fill{
-		x: *x, kin: x.kin(hops), hops: hops, stale: stale.Share(), cancel: cancel, began: time.Now(), asked: r.Header.Clone(),
+		x: *x, hops: x.hops(), next: wire.Origin, stale: stale.Share(), cancel: cancel, began: time.Now(), asked: r.Header.Clone(),
 		vary: x.vary, variant: rfc.VariantOf(x.vary, r.Header),
 		decided: make(chan struct{}), ended: make(chan struct{}), leaderGone: make(chan struct{}),
 		interim: make(chan interim, 4), takeOver: make(chan http.ResponseWriter),
+	}
+	for _, h := range f.hops {
+		f.next = min(f.next, h.stage)
 	}
 	if f.x.r = r; stale != nil {
 		stale.Head.Ask(r.Header)
@@ -186,4 +183,10 @@ func (f *fill) release() {
 	if f.stale.Close(); f.spool != nil {
 		f.spool.Close()
 	}
+}
+
+// discard is for a fill that was never run.
+func (f *fill) discard() {
+	f.cancel()
+	f.release()
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/foreshore-go/foreshore/cache/internal/object"
 	"github.com/foreshore-go/foreshore/cache/internal/rfc"
-	"github.com/foreshore-go/foreshore/cache/internal/wire"
 	"github.com/foreshore-go/foreshore/internal/cachekey"
 )
 
@@ -40,28 +39,22 @@ type fillState struct {
 	deadline  *time.Timer // set while it is unattended
 }
 
-// kin is what fills must have in common to stand for each other, besides their key and variant.
-type kin struct {
-	partition  string
-	authorised bool
-	// next is where the fill goes. A request joins none that goes to a stage that it has passed,
-	// or two servers that disagree about the tiers could wait for each other.
-	next wire.Stage
-}
-
 // find returns a fill that might answer the request. It needs t.mu.
-func (t *fillTable) find(x *exchange, k kin, now time.Time) *fill {
+func (t *fillTable) find(x *exchange, now time.Time) *fill {
+	// A request joins no fill that goes to a stage that it has reached itself, or two servers
+	// that disagree about the tiers could wait for each other.
+	isOpen := func(f *fill) bool { return f.joinable && f.x.partition == x.partition && f.next > x.stage }
 	fills := t.byKey[x.terms.Key]
 	for _, f := range fills {
-		if head := f.described; head != nil && f.joinable && f.kin.partition == k.partition {
-			if x.vary = head.Vary; head.Answers(x.partition, x.r.Header) && x.mayUse(head, now) && f.kin.next == k.next {
+		if head := f.described; head != nil && isOpen(f) {
+			if x.vary = head.Vary; head.Answers(x.partition, x.r.Header) && x.mayUse(head, now) {
 				return f
 			}
 		}
 	}
 	variant := rfc.VariantOf(x.vary, x.r.Header)
 	for _, f := range fills {
-		if !f.joinable || f.described != nil || f.kin != k {
+		if !isOpen(f) || f.described != nil || f.isAuthorised() != x.isAuthorised() {
 			continue
 		}
 		if !slices.Equal(f.vary, x.vary) {

@@ -21,7 +21,7 @@ const (
 
 // fetch answers from a fill: another request's if there is one to join, or else its own.
 func (x *exchange) fetch(w *splice.Writer, m miss) error {
-	c, t, hops := x.cache, &x.cache.fills, x.hops()
+	c, t := x.cache, &x.cache.fills
 	// What was never fresh is validated for each request, and so cannot be shared.
 	collapse := x.waits < maxWaits && (m.stale == nil || m.stale.Head.Lifetime > 0 || m.stale.Head.StaleWhileRevalidate > 0)
 	var own *fill
@@ -29,7 +29,7 @@ func (x *exchange) fetch(w *splice.Writer, m miss) error {
 		t.mu.Lock()
 		var other *fill
 		if collapse {
-			other = t.find(x, x.kin(hops), time.Now())
+			other = t.find(x, time.Now())
 		}
 		// A fill may have ended between the lookup and now.
 		changed := collapse && other == nil && c.store.Changed(x.terms.Key, x.partition, x.r.Header, m.seen)
@@ -46,12 +46,11 @@ func (x *exchange) fetch(w *splice.Writer, m miss) error {
 		t.mu.Unlock()
 
 		if other == nil && !changed && !closed {
-			own = x.newFill(m.stale, hops) // which is too slow to do under the mutex
+			own = x.newFill(m.stale) // which is too slow to do under the mutex
 			continue
 		}
 		if own != nil {
-			own.cancel()
-			own.release()
+			own.discard()
 		}
 		switch x.waits++; {
 		case other != nil:
@@ -65,14 +64,17 @@ func (x *exchange) fetch(w *splice.Writer, m miss) error {
 
 // refresh validates a stale response in the background, unless that is under way.
 func (x *exchange) refresh(m miss) {
-	c, t, hops := x.cache, &x.cache.fills, x.hops()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.closed || x.wish.NoStore || x.wish.OnlyIfCached || t.unattended >= maxUnattended ||
-		t.find(x, x.kin(hops), time.Now()) != nil || c.store.Changed(x.terms.Key, x.partition, x.r.Header, m.seen) {
+	c, t := x.cache, &x.cache.fills
+	if x.wish.NoStore || x.wish.OnlyIfCached {
 		return
 	}
-	f := x.newFill(m.stale, hops)
+	f := x.newFill(m.stale)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed || t.unattended >= maxUnattended || t.find(x, time.Now()) != nil || c.store.Changed(x.terms.Key, x.partition, x.r.Header, m.seen) {
+		f.discard()
+		return
+	}
 	f.background, f.joinable = true, true
 	close(f.leaderGone)
 	t.add(f)
@@ -201,6 +203,13 @@ func (x *exchange) sendSpooled(w *splice.Writer, f *fill, r reply, leads bool) e
 			return store.ErrUnavailable
 		}
 		available, size = f.spool.Progress()
+	}
+	select {
+	case <-f.ended:
+		if f.trailers != nil { // a length would leave no place for them
+			size = -1
+		}
+	default:
 	}
 	p := x.partOf(r.head, size)
 	if p.offset > available+maxRangeLead {

@@ -203,7 +203,7 @@ func (w *receiver) markUnstorable() {
 	}
 	x := f.x
 	x.r = &http.Request{Header: f.asked}
-	if c.unstorable.Set(x.markKey(), time.Now()); f.stale != nil && !f.kin.authorised {
+	if c.unstorable.Set(x.markKey(), time.Now()); f.stale != nil && !f.isAuthorised() {
 		c.store.Remove(f.stale)
 	}
 }

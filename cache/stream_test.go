@@ -28,13 +28,12 @@ func (w onlyUnwrap) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func eachPath(t *testing.T, newOrigin func() http.Handler, test func(t *testing.T, client *http.Client, url string)) {
 	for _, viaPeer := range []bool{false, true} {
 		t.Run(fmt.Sprint("via a peer: ", viaPeer), func(t *testing.T) {
-			dc := newDataCentre(t, 2, proxyTo(t, newOrigin()), cache.Options{})
+			dc := newDataCentre(t, 1, proxyTo(t, newOrigin()), cache.Options{})
+			h := dc.handlers[0]
 			if viaPeer {
-				require.NoError(t, dc.caches[0].SetPeers("0", dc.peers[1:]))
-			} else {
-				require.NoError(t, dc.caches[0].SetPeers("", nil))
+				_, h = behind(t, dc.peers[0].URL, proxyTo(t, newOrigin()), cache.Options{PeerTimeout: patience})
 			}
-			server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { dc.handlers[0].ServeHTTP(onlyUnwrap{w}, r) }))
+			server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.ServeHTTP(onlyUnwrap{w}, r) }))
 			test(t, server.Client(), server.URL)
 		})
 	}

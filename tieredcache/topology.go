@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/foreshore-go/foreshore/cache"
 )
@@ -110,7 +111,7 @@ func (t *Tiers) SetOrigins(list []Origin) error {
 		case o.Upper != "":
 		case o.Fallback != "":
 			return fmt.Errorf("tieredcache: site %q has a Fallback, but no Upper", o.Site)
-		case err != nil || port == "" || len(o.Address) > 260:
+		case err != nil || port == "" || strings.Trim(port, "0123456789") != "" || len(o.Address) > 260:
 			return fmt.Errorf("tieredcache: the origin of site %q, %q, is not a host and port such as origin.example:443", o.Site, o.Address)
 		default:
 			all.measured = append(all.measured, o.Address)

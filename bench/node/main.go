@@ -3,14 +3,15 @@
 // Both front the same nginx origin over kept-alive connections, use every core, add the same
 // forwarding headers, and write the same fields to a buffered JSON access log. wrk sends a browser's
 // headers and varies the path and query. CPU is the kernel's account of each proxy's processes.
+// The node's cache is on, and finds that it may store nothing.
 package main
 
 import (
 	"flag"
-	"os"
 	"time"
 
 	"github.com/foreshore-go/foreshore/bench/internal/report"
+	"github.com/foreshore-go/foreshore/bench/internal/servers"
 )
 
 const target = 1.8
@@ -21,44 +22,26 @@ func main() {
 	connections := flag.Int("connections", 64, "clients' connections")
 	flag.Parse()
 	report.Run("node", func(r *report.Report) error {
-		return measure(r, *rounds, load{duration: *duration, connections: *connections})
+		return measure(r, *rounds, servers.Load{Path: "/products/", Targets: 4096, Duration: *duration, Connections: *connections})
 	})
 }
 
-func measure(r *report.Report, rounds int, traffic load) error {
-	dir, err := os.MkdirTemp("", "foreshore-bench")
+func measure(r *report.Report, rounds int, traffic servers.Load) error {
+	lab, err := servers.NewLab(bodySize)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	lab := &lab{dir: dir}
-	defer lab.stop()
-
-	origin, err := lab.startOrigin()
+	defer lab.Close()
+	peer, ours, err := startProxies(lab)
 	if err != nil {
 		return err
-	}
-	peer, err := lab.startNginxProxy(origin)
-	if err != nil {
-		return err
-	}
-	ours, err := lab.startEdgeNode(origin)
-	if err != nil {
-		return err
-	}
-	if traffic.script, err = lab.write("load.lua", loadScript); err != nil {
-		return err
-	}
-
-	turn := func(proxy *server, traffic load) func() (float64, error) {
-		return func() (float64, error) { return traffic.microsecondsPerRequest(proxy) }
 	}
 	warmUp := traffic
-	warmUp.duration = time.Second
-	if _, err := report.Medians(1, turn(peer, warmUp), turn(ours, warmUp)); err != nil {
+	warmUp.Duration = time.Second
+	if _, err := report.Medians(1, lab.Turn(peer, warmUp), lab.Turn(ours, warmUp)); err != nil {
 		return err
 	}
-	costs, err := report.Medians(rounds, turn(peer, traffic), turn(ours, traffic))
+	costs, err := report.Medians(rounds, lab.Turn(peer, traffic), lab.Turn(ours, traffic))
 	if err != nil {
 		return err
 	}

@@ -56,6 +56,9 @@ func TestANewWeightMovesKeysOnlyToThatServer(t *testing.T) {
 }
 
 func TestLoadFollowsTheWeights(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it places millions of keys")
+	}
 	for _, list := range [][]ring.Server{servers(11, equal), servers(10, func(i int) int { return 100 * (1 + i) }), servers(300, func(i int) int { return 1 + i%3 })} {
 		const keys = 2_000_000
 		load, total, worst := map[string]float64{}, 0, 0.0

@@ -2,7 +2,6 @@
 package cachetest
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -111,9 +110,10 @@ func Start(ctx context.Context, h http.Handler, target string, fields ...string)
 
 // Body returns bytes that depend on the seed and on their place, so that no mix-up goes unseen.
 func Body(seed string, size int) string {
-	var body bytes.Buffer
-	for body.Len() < size {
-		body.Write(binary.AppendUvarint([]byte(seed), uint64(body.Len())))
+	body := make([]byte, 0, size+len(seed)+1024)
+	for len(body) < size {
+		body = binary.AppendUvarint(append(body, seed...), uint64(len(body)))
+		body = append(body, strings.Repeat(".", 250)...)
 	}
-	return body.String()[:size]
+	return string(body[:size])
 }

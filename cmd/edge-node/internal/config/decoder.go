@@ -76,6 +76,8 @@ func (d *decoder) resolve(v value) ast.Node {
 			d.fail(v, "%q refers to no anchor: put quotes around a value that starts with *", "*"+node.Value.GetToken().Value)
 		}
 		return d.aliases[node]
+	case *ast.MappingNode:
+		return rejoined(node)
 	}
 	return v.node
 }

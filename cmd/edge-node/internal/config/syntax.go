@@ -60,6 +60,21 @@ func (d *decoder) document(data []byte) ast.Node {
 	return root
 }
 
+// rejoined mends the parser's reading of {join: [10.0.0.2:7946]}, where it cuts the entry into a key and a value.
+func rejoined(m *ast.MappingNode) ast.Node {
+	if len(m.Values) != 1 || m.GetToken().Type != token.MappingValueType {
+		return m
+	}
+	key, colon, rest := *m.Values[0].Key.GetToken(), m.GetToken().Position, m.Values[0].Value.GetToken()
+	_, isScalar := m.Values[0].Value.(ast.ScalarNode)
+	isAdjacent := rest.Position.Line == colon.Line && rest.Position.Column == colon.Column+1
+	if !isScalar || !isAdjacent || rest.Type == token.ImplicitNullType || key.Indicator != token.NotIndicator {
+		return m
+	}
+	key.Value += ":" + rest.Value
+	return ast.String(&key)
+}
+
 // Visit binds each alias to the latest anchor of its name.
 func (d *decoder) Visit(node ast.Node) ast.Visitor {
 	if d.anchors == nil {

@@ -49,6 +49,8 @@ func Run(ctx context.Context, out io.Writer, once bool) (err error) {
 		{"A shop behind the node", t.visit},
 		{"A packet flood", t.flood},
 		{"Attacks in requests", t.attack},
+		{"A rush on one picture", t.rush},
+		{"Three data centres", t.tiers},
 	} {
 		fmt.Fprintln(out, act.title)
 		if err := act.play(ctx); ctx.Err() != nil {

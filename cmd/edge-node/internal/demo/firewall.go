@@ -35,7 +35,7 @@ func (t *tour) attack(ctx context.Context) error {
 			shown, target = shown+"?q="+try.search, target+"?q="+url.QueryEscape(try.search)
 		}
 		before := t.firewallMatches()
-		status, err := t.get(ctx, target)
+		status, _, err := get(ctx, t.node, target)
 		if err != nil {
 			return err
 		}
@@ -62,17 +62,4 @@ func (t *tour) firewallMatches() map[string]uint64 {
 		matches[rule.ID] = rule.Matches
 	}
 	return matches
-}
-
-func (t *tour) get(ctx context.Context, target string) (status int, err error) {
-	r, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+t.node.Listeners().HTTP+target, nil)
-	if err != nil {
-		return 0, err
-	}
-	r.Host = "shop.example"
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
-	if err != nil {
-		return 0, err
-	}
-	return response.StatusCode, response.Body.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,10 +21,16 @@ const frontPage = `<!doctype html>
 </html>
 `
 
+const (
+	picture      = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 10 10"><path d="M1 3h8l-1 6H2z" fill="teal"/></svg>`
+	pictureDelay = 200 * time.Millisecond
+)
+
 // shop is the origin: an ordinary web server that knows nothing of the node.
 type shop struct {
-	address string
-	server  *http.Server
+	address         string
+	server          *http.Server
+	pictureRequests atomic.Int64
 }
 
 func openShop() (*shop, error) {
@@ -37,6 +44,14 @@ func openShop() (*shop, error) {
 		_, _ = io.WriteString(w, frontPage)
 	})
 	s := &shop{address: listener.Addr().String(), server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}}
+	routes.HandleFunc("GET /bucket.svg", func(w http.ResponseWriter, _ *http.Request) {
+		s.pictureRequests.Add(1)
+		time.Sleep(pictureDelay)
+		w.Header().Set("Content-Type", "image/svg+xml")
+		w.Header().Set("Cache-Control", "max-age=3600")
+		w.Header().Set("Cache-Tag", "bucket")
+		_, _ = io.WriteString(w, picture)
+	})
 	go func() { _ = s.server.Serve(listener) }() // ends with close
 	return s, nil
 }

@@ -35,7 +35,9 @@ const (
 var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 
 func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m)
+	// memberlist does not wait for a probe in progress, which ends by itself within seconds.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"),
+		goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode.func2"))
 }
 
 // edge is a node under test.
