@@ -36,7 +36,6 @@ const (
 type fill struct {
 	x          exchange // the leader's, with the request that goes upstream
 	hops       []hop
-	next       wire.Stage    // the earliest of the hops
 	stale      *store.Object // nil if there is none to validate
 	background bool
 	cancel     context.CancelFunc
@@ -101,7 +100,7 @@ func (x *exchange) newFill(stale *store.Object) *fill {
 	}
 	rfc.Normalise(r.Header)
 	f := &fill{
-		x: *x, hops: x.hops(), next: wire.Origin, stale: stale.Share(), cancel: cancel, began: time.Now(), asked: r.Header.Clone(),
+		x: *x, hops: x.hops(), fillState: fillState{next: wire.Origin}, stale: stale.Share(), cancel: cancel, began: time.Now(), asked: r.Header.Clone(),
 		vary: x.vary, variant: rfc.VariantOf(x.vary, r.Header),
 		decided: make(chan struct{}), ended: make(chan struct{}), leaderGone: make(chan struct{}),
 		interim: make(chan interim, 4), takeOver: make(chan http.ResponseWriter),
@@ -157,9 +156,12 @@ func (f *fill) run() {
 
 // fetchLast is where a fill goes when no other cache takes it.
 func (f *fill) fetchLast(w http.ResponseWriter, r *http.Request) {
-	if c := f.x.cache; c.reserve != nil && f.stale == nil && !c.invalidated.Has(string(f.key()), f.began) {
+	switch c := f.x.cache; {
+	case len(f.hops) > 0 && !c.fills.turnToOrigin(f):
+		f.cancel() // its readers look again
+	case c.reserve != nil && f.stale == nil && !c.invalidated.Has(string(f.key()), f.began):
 		c.reserve.fetch(f, w, r)
-	} else {
+	default:
 		f.fetchFromOrigin(w, r)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/foreshore-go/foreshore/cache/internal/object"
 	"github.com/foreshore-go/foreshore/cache/internal/rfc"
+	"github.com/foreshore-go/foreshore/cache/internal/wire"
 	"github.com/foreshore-go/foreshore/internal/cachekey"
 )
 
@@ -30,6 +31,7 @@ type fillTable struct {
 // fillState is the part of a fill that the table's mutex guards.
 type fillState struct {
 	listed, joinable bool
+	next             wire.Stage // the earliest that it may still go to
 	readers          int
 	running          bool
 	// described is the head, once that is known to be storable.
@@ -65,6 +67,21 @@ func (t *fillTable) find(x *exchange, now time.Time) *fill {
 		}
 	}
 	return nil
+}
+
+// turnToOrigin is for a fill that no other cache has taken. It reports false if the fill has
+// become needless meanwhile, because other caches fell back on this one.
+func (t *fillTable) turnToOrigin(f *fill) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	x := f.x
+	x.stage = wire.Origin - 1
+	if f.joinable && f.described == nil && (t.find(&x, time.Now()) != nil || x.cache.store.Changed(f.key(), x.partition, f.asked, f.stale)) {
+		f.joinable = false
+		return false
+	}
+	f.next = wire.Origin
+	return true
 }
 
 // add lists a new fill. It needs t.mu.

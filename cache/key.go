@@ -138,6 +138,9 @@ func claimsOf(h http.Header) (claims []string, ok bool) {
 			}
 		}
 	}
+	if len(claims) < 2 {
+		return claims, true
+	}
 	// Stable and by name alone, since the order of a Forwarded's pairs matters.
 	slices.SortStableFunc(claims, func(a, b string) int {
 		return strings.Compare(a[:strings.IndexByte(a, ':')], b[:strings.IndexByte(b, ':')])

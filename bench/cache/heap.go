@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"strconv"
 
@@ -32,12 +33,17 @@ func measureHeap(r *report.Report) error {
 		{"bodies of 100 KB", func() int { return large }},
 		{"bodies of 100 B to 1.6 MB", func() int { return 100<<rand.IntN(14) + rand.IntN(100<<rand.IntN(14)) }},
 	} {
-		live, allocated, err := largestHeap(mix.size)
-		if err != nil {
-			return err
+		for _, percent := range []int{100, 20} {
+			usual := debug.SetGCPercent(percent)
+			live, allocated, err := largestHeap(mix.size)
+			if debug.SetGCPercent(usual); err != nil {
+				return err
+			}
+			if percent == 100 {
+				r.AtMost(mix.name+", live", live/budget, 1.3, "×")
+			}
+			r.Figure(fmt.Sprintf("%s, with garbage at GOGC=%d", mix.name, percent), allocated/budget, "×")
 		}
-		r.AtMost(mix.name+", live", live/budget, 1.3, "×")
-		r.Figure(mix.name+", with garbage at GOGC=100", allocated/budget, "×")
 	}
 	return nil
 }

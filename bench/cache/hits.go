@@ -3,9 +3,9 @@ package main
 import (
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httputil"
-	_ "net/http/pprof" // for tuning
 	"net/url"
 	"os"
 	"os/exec"
@@ -42,11 +42,20 @@ const cachingServer = `access_log off;
 func text(size int) string { return strings.Repeat(rand.Text(), size)[:size] }
 
 // serve is this program as a server.
-func serve(address, origin string) error {
+func serve(address, origin string, allFields bool) error {
+	extra := http.Header{}
+	if allFields {
+		date := time.Now().UTC().Format(http.TimeFormat)
+		extra = http.Header{
+			"Server": {"nginx/1.22.1"}, "Date": {date}, "Last-Modified": {date}, "Etag": {`"694d7b3c-400"`}, "Accept-Ranges": {"bytes"},
+			"Cache-Control": {"max-age=3600"}, "Age": {"10"}, "Cache-Status": {"foreshore; hit; ttl=3590"},
+		}
+	}
 	if origin == "" {
 		bodies := map[bool][]byte{false: []byte(text(small)), true: []byte(text(large))}
 		return http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body := bodies[strings.HasPrefix(r.URL.Path, "/large/")]
+			maps.Copy(w.Header(), extra)
 			w.Header().Set("Content-Type", "text/html")
 			w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 			_, _ = w.Write(body)
@@ -56,15 +65,13 @@ func serve(address, origin string) error {
 	if err != nil {
 		return err
 	}
-	if p := os.Getenv("PPROF"); p != "" {
-		go http.ListenAndServe(p, nil)
-	}
 	return http.ListenAndServe(address, c.Handler(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: origin})))
 }
 
 // The contenders.
 const (
 	constant = iota
+	constantFields
 	library
 	node
 	nginx
@@ -82,16 +89,19 @@ func startContenders(lab *servers.Lab) (all [contenders]*servers.Server, err err
 	if err != nil {
 		return all, err
 	}
-	self := func(origin string) func(string) (*exec.Cmd, error) {
+	self := func(args ...string) func(string) (*exec.Cmd, error) {
 		return func(address string) (*exec.Cmd, error) {
 			program, err := os.Executable()
-			return exec.Command(program, "-listen", address, "-origin", origin), err
+			return exec.Command(program, append(args, "-listen", address)...), err
 		}
 	}
-	if all[constant], err = lab.Start("net-http writing a constant", self("")); err != nil {
+	if all[constant], err = lab.Start("net-http writing a constant", self()); err != nil {
 		return all, err
 	}
-	if all[library], err = lab.Start("cache under net-http", self(origin.Address)); err != nil {
+	if all[constantFields], err = lab.Start("net-http writing a constant with a hit's ten fields", self("-fields")); err != nil {
+		return all, err
+	}
+	if all[library], err = lab.Start("cache under net-http", self("-origin", origin.Address)); err != nil {
 		return all, err
 	}
 	all[node], err = lab.StartEdgeNode("edge-node",

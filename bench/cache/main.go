@@ -15,13 +15,14 @@ import (
 )
 
 func main() {
-	rounds := flag.Int("rounds", 9, "turns for each server")
+	rounds := flag.Int("rounds", 15, "turns for each server")
 	duration := flag.Duration("duration", time.Second, "length of a turn, in whole seconds")
 	listen := flag.String("listen", "", "only be one of the servers, at this address")
 	origin := flag.String("origin", "", "with -listen, cache this origin; without it, write a constant")
+	fields := flag.Bool("fields", false, "give that constant the fields of a hit")
 	flag.Parse()
 	if *listen != "" {
-		log.Fatal(serve(*listen, *origin))
+		log.Fatal(serve(*listen, *origin, *fields))
 	}
 	report.Run("cache", func(r *report.Report) error {
 		return errors.Join(measureHits(r, *rounds, *duration), measureHeap(r), measureRing(r))

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -97,11 +96,6 @@ func serve(cmd *cobra.Command, c config.Config) error {
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(stop)
 
-	// A node's live heap is small, so the collector would run dozens of times a second. This raises
-	// its floor, and is never touched, so it takes no memory itself.
-	ballast := make([]byte, 32<<20)
-	defer runtime.KeepAlive(ballast)
-
 	messages := logsink.New(cmd.ErrOrStderr())
 	defer messages.Close()
 	logger := slog.New(slog.NewTextHandler(messages, nil))
@@ -111,6 +105,7 @@ func serve(cmd *cobra.Command, c config.Config) error {
 	if err != nil {
 		return err
 	}
+	go paceCollector(cmd.Context(), n.CacheBytes)
 	at := n.Listeners()
 	logger.Info("serving", "http", cmp.Or(at.HTTP, "off"), "https", cmp.Or(at.HTTPS, "off"), "admin", cmp.Or(at.Admin, "off"), "sites", len(c.Sites))
 

@@ -138,8 +138,15 @@ func DecodeHead(data []byte) (*Head, error) {
 	h.NeverStale, h.Public = d.Bool(), d.Bool()
 	h.Fields = make([]Field, d.Count())
 	h.Bytes = int64(headBytes + len(data)*9/8 + stringBytes*(len(h.Vary)+len(h.Tags)))
+	values := make([]string, 0, len(h.Fields)) // side by side, since every hit reads them all
 	for i := range h.Fields {
-		f := Field{d.Text(), d.List()}
+		f, start := Field{Name: d.Text()}, len(values)
+		for range d.Count() {
+			values = append(values, d.Text())
+		}
+		if len(values) > start {
+			f.Values = values[start:len(values):len(values)]
+		}
 		h.Fields[i] = f
 		h.Bytes += int64(fieldBytes + stringBytes*len(f.Values))
 		switch {

@@ -112,6 +112,9 @@ func (n *Node) Status() control.Status {
 	return status
 }
 
+// CacheBytes returns the memory that the cache takes.
+func (n *Node) CacheBytes() int64 { return n.cache.Cache().Stats().MemoryBytes }
+
 // Shutdown stops accepting, and lets requests finish until the configured timeout or the end of ctx.
 // Status and metrics answer until then. Later calls only wait for the first.
 func (n *Node) Shutdown(ctx context.Context) {
