@@ -203,7 +203,9 @@ func (w *receiver) markUnstorable() {
 	}
 	x := f.x
 	x.r = &http.Request{Header: f.asked}
-	if c.unstorable.Set(x.markKey(), time.Now()); f.stale != nil && !f.isAuthorised() {
+	// Any other error may be the request's own fault, which must not cost the others their response.
+	superseded := w.status < http.StatusBadRequest || w.status == http.StatusNotFound || w.status == http.StatusGone
+	if c.unstorable.Set(x.markKey(), time.Now()); f.stale != nil && superseded && !f.isAuthorised() {
 		c.store.Remove(f.stale)
 	}
 }

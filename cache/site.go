@@ -37,7 +37,7 @@ func (c *Cache) NewSite(opts SiteOptions) (*Site, error) {
 }
 
 // Handler caches the responses of next, which also gets the misses that other servers send here.
-// Those have the client's address and header, but none of its context's values.
+// Those have the client's address and header, but none of its context's or its pattern's values.
 //
 // Peers name only a site. So once Handler is called twice on one Site, it no longer uses peers or parents.
 func (s *Site) Handler(next http.Handler) http.Handler {

@@ -48,7 +48,7 @@ It fails, and names them, if it could not reach some. It is safe to repeat.`,
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), result)
 			} else {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "purged %d stored responses\n", result.Purged)
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "responses purged: %d\n", result.Purged)
 			}
 			return errors.Join(err, incomplete(result))
 		},

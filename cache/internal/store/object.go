@@ -49,9 +49,10 @@ func (o *Object) Close() {
 
 // DueForReport returns true at most once in each period, and not in the one in which the response arrived.
 func (o *Object) DueForReport(now time.Time, period time.Duration) bool {
-	current := now.UnixNano() / int64(period)
+	offset := int64(o.record.hash % uint64(period)) // or all would be due in the same moment
+	current := (now.UnixNano() + offset) / int64(period)
 	return o.record.reported.Load() != current && o.record.reported.Swap(current) != current &&
-		o.Head.Received.UnixNano()/int64(period) != current
+		(o.Head.Received.UnixNano()+offset)/int64(period) != current
 }
 
 // Copy writes a part of the body. If that is corrupt, the response is dropped and the error is
