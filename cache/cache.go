@@ -42,7 +42,8 @@ func New(opts Options) (*Cache, error) {
 	}
 	c := &Cache{
 		opts: opts, chores: newChores(),
-		unstorable: marks.New(unstorableTime), invalidated: marks.New(invalidatedTime), requested: marks.New(time.Second), hot: marks.New(hotTime),
+		unstorable: marks.New(maxUnstorable, unstorableTime), invalidated: marks.New(4096, invalidatedTime),
+		requested: marks.New(4096, time.Second), hot: marks.New(1024, hotTime),
 	}
 	c.unnamed = &Site{cache: c, policy: opts.Policy}
 	if opts.Reserve != nil {

@@ -74,6 +74,10 @@ func (x *exchange) serveHere(w http.ResponseWriter) {
 			return
 		}
 	}
+	if stored == nil && !x.wish.OnlyIfCached && x.isMarked() {
+		x.passMarked(w, x.missReason())
+		return
+	}
 	out := splice.New(w)
 	err := x.answer(out, stored)
 	for errors.Is(err, errAgain) {
@@ -123,10 +127,7 @@ func (x *exchange) use(head *object.Head, now time.Time) rfc.Use {
 // answer tries once to respond, given what the store has, which may be nil. It closes that.
 func (x *exchange) answer(w *splice.Writer, stored *store.Object) error {
 	defer stored.Close()
-	m := miss{seen: stored, reason: "uri-miss"}
-	if x.vary != nil {
-		m.reason = "vary-miss"
-	}
+	m := miss{seen: stored, reason: x.missReason()}
 	if stored != nil {
 		now := time.Now()
 		if stored.Head.Admits(x.r.Header) {
@@ -149,12 +150,19 @@ func (x *exchange) answer(w *splice.Writer, stored *store.Object) error {
 		x.refuse(w, "only-if-cached")
 	case x.wish.NoStore, m.stale == nil && x.r.Method == http.MethodHead:
 		x.pass(w, m.reason, nil)
-	case m.stale == nil && x.cache.unstorable.Has(x.markKey(), time.Now()):
+	case m.stale == nil && x.isMarked():
 		x.passMarked(w, m.reason)
 	default:
 		return x.fetch(w, m)
 	}
 	return nil
+}
+
+func (x *exchange) missReason() string {
+	if x.vary != nil {
+		return "vary-miss"
+	}
+	return "uri-miss"
 }
 
 // miss is why a request must go upstream.

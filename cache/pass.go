@@ -12,8 +12,11 @@ import (
 	"github.com/foreshore-go/foreshore/cache/internal/splice"
 )
 
-// unstorableTime is how long after a response that could not be stored others do not wait for the like.
-const unstorableTime = 2 * time.Minute
+// So many keys whose responses could not be stored are remembered for so long, and nobody waits on them.
+const (
+	maxUnstorable  = 32 << 10
+	unstorableTime = 2 * time.Minute
+)
 
 // bypass gives the request to the next handler of this server, as it came.
 func (x *exchange) bypass(w http.ResponseWriter, reason string) {
@@ -53,6 +56,8 @@ func (x *exchange) passMarked(w http.ResponseWriter, reason string) {
 		x.cache.unstorable.Set(x.markKey(), now)
 	})
 }
+
+func (x *exchange) isMarked() bool { return x.cache.unstorable.Has(x.markKey(), time.Now()) }
 
 // markKey tells apart the requests whose responses may differ in whether they can be stored.
 func (x *exchange) markKey() string {

@@ -8,16 +8,13 @@ import (
 	"time"
 )
 
-const (
-	sets = 2048
-	ways = 4
-)
+const ways = 8
 
 // Table counts how often each key was marked, until its mark expires. It is safe for concurrent use.
 type Table struct {
 	seed     maphash.Seed
 	lifetime time.Duration
-	sets     [sets]set
+	sets     []set
 }
 
 type set struct {
@@ -31,15 +28,15 @@ type mark struct {
 	count   int
 }
 
-// New returns a table whose marks last for lifetime.
-func New(lifetime time.Duration) *Table {
-	return &Table{seed: maphash.MakeSeed(), lifetime: lifetime}
+// New returns a table of so many marks, which last for lifetime.
+func New(size int, lifetime time.Duration) *Table {
+	return &Table{seed: maphash.MakeSeed(), lifetime: lifetime, sets: make([]set, size/ways)}
 }
 
 // with calls use on the key's mark. If there is none, it is given the weakest of its set, and false.
 func (t *Table) with(key string, now time.Time, use func(m *mark, hash uint64, live bool)) {
 	hash := maphash.String(t.seed, key)
-	s := &t.sets[hash%sets]
+	s := &t.sets[hash%uint64(len(t.sets))]
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	weakest := &s.marks[0]

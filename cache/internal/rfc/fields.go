@@ -89,6 +89,9 @@ func date(s string) (time.Time, bool) {
 	if s == "" {
 		return time.Time{}, false
 	}
+	if t, err := time.Parse(http.TimeFormat, s); err == nil {
+		return t, true
+	}
 	t, err := http.ParseTime(strings.ToUpper(s))
 	zone, _ := t.Zone()
 	return t, err == nil && (zone == "UTC" || zone == "GMT")

@@ -35,7 +35,10 @@ type Response struct {
 // (RFC 9111, section 3), and for how long it is fresh.
 func Assess(request http.Header, r Response, o Overrides) (f Freshness, storable bool) {
 	d, targeted := responseDirectives(r.Header)
-	if !mayStore(r, d) {
+	hasValidator := First(r.Header, "Etag") != "" || First(r.Header, "Last-Modified") != ""
+	mayBeFresh := !d.NoCache && (d.MaxAge.Set || d.SharedMaxAge.Set || len(r.Header["Expires"]) > 0 || o.DefaultLifetime > 0 ||
+		d.StaleWhileRevalidate.Set || d.StaleIfError.Set)
+	if !mayStore(r, d) || !hasValidator && !mayBeFresh && o.Lifetime <= 0 { // most dynamic pages end here
 		return f, false
 	}
 	sent, dated := date(First(r.Header, "Date"))
