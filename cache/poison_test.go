@@ -22,7 +22,7 @@ func mirror(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Connection") == "X-Tenant" {
 		r.Header.Del("X-Tenant")
 	}
-	fmt.Fprintln(w, r.TLS != nil, r.Host, r.URL.RequestURI(), r.Header, body)
+	fmt.Fprintln(w, r.TLS != nil, r.Host, r.URL.RequestURI(), r.Header, string(body))
 }
 
 func TestNoRequestChangesWhatAnotherGets(t *testing.T) {

@@ -4,6 +4,7 @@ package frame
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"slices"
 
@@ -79,7 +80,7 @@ func (r *Reader) Next() (kind byte, payload []byte, err error) {
 }
 
 func unexpected(err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
