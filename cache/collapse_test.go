@@ -57,7 +57,7 @@ func TestConcurrentMisses(t *testing.T) {
 		{"share what is public, though authorised", []string{"Cache-Control: s-maxage=60"}, numbered("Authorization", 30), 1, 1},
 		{"do not share what is authorised", []string{fresh}, numbered("Authorization", 30), 30, 2},
 		{"do not share what is private", []string{"Cache-Control: private, max-age=60"}, plain, 30, 2},
-		{"do not share what must be validated", []string{"Cache-Control: no-cache", `ETag: "1"`}, plain, 30, 2},
+		{"do not share what must be validated", []string{"Cache-Control: no-cache, max-age=60", `ETag: "1"`}, plain, 30, 2},
 		{"do not share what varies on anything", []string{fresh, "Vary: *"}, plain, 30, 2},
 	} {
 		inBubble(t, c.name, func(t *testing.T) {
