@@ -61,7 +61,8 @@ func New(opts Options) (*Cache, error) {
 	return c, nil
 }
 
-// Handler caches the responses of next. It is [Site.Handler] for the site whose name is empty.
+// Handler caches the responses of next. It is [Site.Handler] for the site whose name is empty,
+// so with peers, call it once: around the router, and not around each route.
 func (c *Cache) Handler(next http.Handler) http.Handler { return c.unnamed.Handler(next) }
 
 // Close cancels the fetches in flight and waits for them. Their requests, and later ones, pass

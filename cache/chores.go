@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	maxChores    = 256
+	maxChores    = 1024
 	choreTimeout = time.Minute
 	// chorePause is the least time between two runs of one chore.
 	chorePause = time.Second
@@ -52,11 +52,18 @@ func (c *chores) run(name string, work func(context.Context)) {
 		}
 		c.mu.Unlock()
 		if work != nil {
-			select {
-			case <-time.After(chorePause):
-			case <-c.ctx.Done():
-			}
+			pause(c.ctx)
 		}
+	}
+}
+
+// pause reports false if ctx ends first.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(chorePause):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

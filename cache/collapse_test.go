@@ -295,3 +295,26 @@ func TestClosingFailsNoRequest(t *testing.T) {
 		assert.Equal(t, "end", get(h, "/").Body)
 	})
 }
+
+func TestABodyThatStallsHoldsUpOnlyItsOwnRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		origin := originOf(func(w http.ResponseWriter, r *http.Request, n int) {
+			cachetest.Add(w.Header(), fresh)
+			if _, _ = io.WriteString(w, "half"); n == 1 {
+				<-r.Context().Done()
+			}
+			_, _ = io.WriteString(w, " and half")
+		})
+		h := open(t, cache.Options{}).Handler(origin)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		first, began := cachetest.Start(ctx, h, "/"), time.Now()
+		synctest.Wait()
+		for range 3 {
+			assert.Equal(t, "half and half", get(h, "/").Body)
+		}
+		assert.Equal(t, 10*time.Second, time.Since(began))
+		assert.Equal(t, 3, origin.Calls())
+		assert.True(t, first().Aborted)
+	})
+}

@@ -17,13 +17,15 @@
 // that cannot finish a body must panic with [http.ErrAbortHandler], as httputil.ReverseProxy does,
 // unless it has set Content-Length. The cache ends a broken response in the same way.
 //
-// A hit never reaches the next handler, so put authentication in front of the cache.
+// A hit never reaches the next handler, so put authentication in front of the cache. With peers, a
+// miss may reach another server's next handler, without the context's values: pass identity in a header.
 //
 // # Keys
 //
 // The key is the site, the scheme, the host and the target exactly as it goes upstream. Requests
 // that differ in X-Forwarded-Host, X-Original-URL, X-HTTP-Method-Override or a field of that kind
 // share nothing. If a response depends on any other field, its Vary or the policy must say so.
+// Vary can name only what the cache sees, and not a field that the next handler adds.
 //
 // # Several servers
 //

@@ -33,6 +33,8 @@ type exchange struct {
 	partition string
 	// copyOf is the key's owner, if this server keeps a copy of its response.
 	copyOf string
+	// trustedFor, unless zero, is how long a stored response is used, since invalidations go to another server.
+	trustedFor time.Duration
 
 	vary  []string // what the key's responses are known to vary on
 	waits int
@@ -115,13 +117,13 @@ func (x *exchange) use(head *object.Head, now time.Time) rfc.Use {
 		return rfc.Refused
 	}
 	use := head.Use(now, &x.wish)
-	if x.copyOf == "" || use == rfc.Refused || use == rfc.Validate {
+	switch {
+	case x.trustedFor == 0 || use == rfc.Refused || use == rfc.Validate:
 		return use
-	}
-	if now.Sub(head.Received) >= copyTime {
+	case now.Sub(head.Received) >= x.trustedFor:
 		return rfc.Validate
 	}
-	return rfc.Serve // any refreshing is the owner's business
+	return rfc.Serve // it is validated soon enough
 }
 
 // answer tries once to respond, given what the store has, which may be nil. It closes that.

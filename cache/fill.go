@@ -43,10 +43,11 @@ type fill struct {
 	asked      http.Header // as it went upstream; the next handler has its own
 
 	fillState
-	vary    []string // these two also need the table's mutex
-	variant rfc.Variant
-	storing sync.Mutex
-	whole   atomic.Bool // the next handler has returned
+	vary      []string // these two also need the table's mutex
+	variant   rfc.Variant
+	storing   sync.Mutex
+	lastHeard atomic.Int64 // when the head or some of the body came, counted from began
+	whole     atomic.Bool  // the next handler has returned
 
 	// These are set before decided is closed.
 	decided   chan struct{}
@@ -191,4 +192,10 @@ func (f *fill) release() {
 func (f *fill) discard() {
 	f.cancel()
 	f.release()
+}
+
+func (f *fill) noteProgress() { f.lastHeard.Store(int64(time.Since(f.began))) }
+
+func (f *fill) hasStalled(now time.Time) bool {
+	return now.Sub(f.began)-time.Duration(f.lastHeard.Load()) >= f.x.cache.opts.CollapseTimeout
 }

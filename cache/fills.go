@@ -48,6 +48,9 @@ func (t *fillTable) find(x *exchange, now time.Time) *fill {
 	isOpen := func(f *fill) bool { return f.joinable && f.x.partition == x.partition && f.next > x.stage }
 	fills := t.byKey[x.terms.Key]
 	for _, f := range fills {
+		if f.described != nil && f.hasStalled(now) {
+			f.joinable = false
+		}
 		if head := f.described; head != nil && isOpen(f) {
 			if x.vary = head.Vary; head.Answers(x.partition, x.r.Header) && x.mayUse(head, now) {
 				return f
@@ -195,6 +198,9 @@ func (t *fillTable) purge(selector *cachekey.Selector) {
 			var tags []string
 			if f.described != nil {
 				tags = f.described.Tags
+			}
+			if f.stale != nil { // a 304 may bring its body under other tags
+				tags = slices.Concat(tags, f.stale.Head.Tags)
 			}
 			undecided := f.described == nil && selector.DependsOnTags(key)
 			if selector.Selects(key, tags) || undecided && len(f.pending) == maxPendingPurges {

@@ -23,7 +23,7 @@ const (
 func (x *exchange) fetch(w *splice.Writer, m miss) error {
 	c, t := x.cache, &x.cache.fills
 	// What was never fresh is validated for each request, and so cannot be shared.
-	collapse := x.waits < maxWaits && (m.stale == nil || m.stale.Head.Lifetime > 0 || m.stale.Head.StaleWhileRevalidate > 0)
+	collapse := x.waits < maxWaits && (m.stale == nil || m.stale.Head.IsShared())
 	var own *fill
 	for {
 		t.mu.Lock()
@@ -218,10 +218,14 @@ func (x *exchange) sendSpooled(w *splice.Writer, f *fill, r reply, leads bool) e
 	if x.sendHead(w, r, p); !x.wantsBody(p) {
 		return nil
 	}
-	if p.status != f.status {
-		return f.spool.Copy(ctx, w, p.offset, p.length, w.FlushError)
+	patience := x.cache.opts.CollapseTimeout
+	if leads {
+		patience = 0 // the fetch is its own
 	}
-	err := f.spool.Copy(ctx, w, 0, -1, w.FlushError)
+	if p.status != f.status {
+		return f.spool.Copy(ctx, w, p.offset, p.length, patience, w.FlushError)
+	}
+	err := f.spool.Copy(ctx, w, 0, -1, patience, w.FlushError)
 	switch {
 	case err == nil:
 		splice.Merge(w.Header(), f.trailers)
@@ -230,35 +234,4 @@ func (x *exchange) sendSpooled(w *splice.Writer, f *fill, r reply, leads bool) e
 		return nil
 	}
 	return err
-}
-
-// sendUnstorable gives the leader what it would have got without a cache, as nearly as can be.
-func (x *exchange) sendUnstorable(w *splice.Writer, f *fill, m miss) error {
-	validators, status := rfc.ValidatorsOf(f.header), f.status
-	if validators.Date = ""; status == http.StatusOK && validators.NotModified(x.r.Header) {
-		status = http.StatusNotModified
-	}
-	if x.wantsRange(status) {
-		return store.ErrUnavailable
-	}
-	for name, values := range f.header {
-		if belongs(name, status, f.status) {
-			w.Header()[name] = values
-		}
-	}
-	x.stamp(w.Header(), "; fwd="+m.reason)
-	if w.WriteHeader(status); status == f.status && x.r.Method != http.MethodHead {
-		x.takeOver(w, f)
-	}
-	return nil
-}
-
-// takeOver lends the leader's writer to the fill for the rest of the response.
-func (x *exchange) takeOver(w http.ResponseWriter, f *fill) {
-	defer context.AfterFunc(x.r.Context(), f.cancel)()
-	f.takeOver <- w
-	if <-f.ended; f.panicValue != nil {
-		panic(f.panicValue)
-	}
-	splice.Merge(w.Header(), f.trailers)
 }

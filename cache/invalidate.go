@@ -21,7 +21,7 @@ func (x *exchange) invalidateAfter(status int, h http.Header) {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodConnect, "QUERY", "PROPFIND", "REPORT", "SEARCH":
 		return
 	}
-	if status >= http.StatusBadRequest {
+	if status >= http.StatusBadRequest && x.r.Context().Err() == nil { // the origin may act on a request that was abandoned
 		return
 	}
 	scheme, target := x.scheme(), targetOf(x.r)
@@ -50,16 +50,25 @@ func (x *exchange) invalidateAfter(status int, h http.Header) {
 // invalidate drops a key in this data centre before it returns, and in the tiers above soon after.
 func (x *exchange) invalidate(ctx context.Context, key cachekey.Key) {
 	c, request := x.cache, wire.Request{Op: wire.Invalidate, Terms: wire.Terms{Key: key}}
-	if owner := x.owner(key); owner == "" || !c.call(ctx, hop{owner, x.stage + 1}, request, newHeadOnly()) {
-		if parents := x.parents(key); len(parents) > 0 || c.reserve != nil {
-			c.invalidated.Set(string(key), time.Now())
-			c.chores.start("invalidate "+string(key), func(ctx context.Context) {
-				told := slices.ContainsFunc(parents, func(h hop) bool { return c.call(ctx, h, request, newHeadOnly()) })
-				if !told && c.reserve != nil {
-					c.reserve.forget(ctx, key)
-				}
-			})
+	defer func() { _, _ = c.purgeHere(cachekey.Only(key)) }() // the disk has logged any failure
+	if owner := (hop{x.owner(key), x.stage + 1}); owner.url != "" {
+		if c.call(ctx, owner, request, newHeadOnly()) {
+			return
 		}
+		c.invalidated.Set(string(key), time.Now())
+		c.chores.start("remind "+string(key), func(ctx context.Context) {
+			for pause(ctx) && !c.call(ctx, owner, request, newHeadOnly()) {
+				c.invalidated.Set(string(key), time.Now())
+			}
+		})
 	}
-	_, _ = c.purgeHere(cachekey.Only(key)) // the disk has logged any failure
+	if parents := x.parents(key); len(parents) > 0 || c.reserve != nil {
+		c.invalidated.Set(string(key), time.Now())
+		c.chores.start("invalidate "+string(key), func(ctx context.Context) {
+			told := slices.ContainsFunc(parents, func(h hop) bool { return c.call(ctx, h, request, newHeadOnly()) })
+			if !told && c.reserve != nil {
+				c.reserve.forget(ctx, key)
+			}
+		})
+	}
 }

@@ -16,18 +16,18 @@ type Options struct {
 	// MemoryBytes bounds bodies, heads and the index, also of what is on disk. It is at least 1 MiB,
 	// and by default 256 MiB. One body may take an eighth of it. Go's collector needs room on top: see GOGC.
 	MemoryBytes int64
-	// Dir, if set, also keeps responses on disk, where they outlive the process. One Cache uses it at a time.
+	// Dir, if set, also keeps responses on disk, where they outlive the process. It is locked until Close.
 	Dir string
 	// DiskBytes bounds the files in Dir. It is at least 1 MiB, and by default 10 GiB.
 	DiskBytes int64
-	// MaxObjectBytes is the largest body that is stored. The default is half of DiskBytes. A larger one passes through.
+	// MaxObjectBytes is the largest body that is stored. The default is a quarter of DiskBytes. A larger one passes through.
 	MaxObjectBytes int64
 
 	// Policy is asked about each request to [Cache.Handler], also about those that only invalidate, and about
 	// each URL that is purged. It must be quick, and must not change the request. Nil means the zero Policy.
 	Policy func(*http.Request) Policy
-	// CollapseTimeout is how long a request waits for the head of another's response before it goes
-	// upstream itself. The default is 10 seconds.
+	// CollapseTimeout is how long a request waits for the head of another's response, or for more
+	// of its body, before it goes upstream itself. The default is 10 seconds.
 	CollapseTimeout time.Duration
 	// TrustedProxies are believed when their X-Forwarded-Proto gives the scheme.
 	TrustedProxies []netip.Prefix
@@ -74,6 +74,7 @@ type Policy struct {
 	StaleWhileRevalidate, StaleIfError time.Duration
 
 	// SupplyLastModified gives a stored response without validators its Date as Last-Modified, so that browsers revalidate it.
+	// Like any date, that cannot tell apart two versions of the same second.
 	SupplyLastModified bool
 	// IgnoreClientDirectives ignores the request's Cache-Control, so that a reload does not reach the origin.
 	IgnoreClientDirectives bool
@@ -86,7 +87,7 @@ func (o Options) withDefaults() (Options, error) {
 	}
 	o.MemoryBytes, o.DiskBytes = cmp.Or(o.MemoryBytes, 256<<20), cmp.Or(o.DiskBytes, 10<<30)
 	if o.MaxObjectBytes == 0 {
-		o.MaxObjectBytes = o.DiskBytes / 2
+		o.MaxObjectBytes = o.DiskBytes / 4
 	}
 	o.CollapseTimeout, o.PeerTimeout = cmp.Or(o.CollapseTimeout, 10*time.Second), cmp.Or(o.PeerTimeout, 2*time.Second)
 	o.Name, o.Logger = cmp.Or(o.Name, "foreshore"), cmp.Or(o.Logger, slog.New(slog.DiscardHandler))

@@ -22,8 +22,8 @@ const (
 func (x *exchange) bypass(w http.ResponseWriter, reason string) {
 	x.cache.counters.passed.Add(1)
 	watched := &watcher{ResponseWriter: w, x: *x, reason: reason, onHead: (*exchange).invalidateAfter}
+	defer watched.noteHead(http.StatusOK) // also after a panic, which leaves the outcome unknown
 	x.next.ServeHTTP(watched, x.r)
-	watched.noteHead(http.StatusOK)
 }
 
 // pass sends the request upstream with its own conditions and range, and stores nothing.

@@ -21,6 +21,8 @@ const (
 	hotTime     = 10 * time.Second
 	// copyTime is how long a hot key's copy is used before its owner is asked again, and so how late an invalidation can be.
 	copyTime = time.Second
+	// standInTime is the same for what a server stores while the key's owner does not answer.
+	standInTime = 10 * time.Second
 )
 
 // Peer is a server of this data centre.
@@ -89,11 +91,12 @@ func (x *exchange) serveFromOwner(w http.ResponseWriter, owner string) {
 		c.hot.Set(key, now)
 	}
 	if c.hot.Has(key, now) {
-		x.copyOf, x.partition = owner, x.partition+"copy"
+		x.copyOf, x.partition, x.trustedFor = owner, x.partition+"copy", copyTime
 		x.serveHere(w)
 		return
 	}
 	here := *x // so that a hit on this server need not put its exchange on the heap
+	here.trustedFor = standInTime
 	x.forward(w, x.r, []hop{{owner, x.stage + 1}}, x.forCache, func(w http.ResponseWriter, _ *http.Request) { here.serveHere(w) })
 }
 

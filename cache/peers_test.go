@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -282,4 +283,30 @@ func TestBadOptions(t *testing.T) {
 	c := open(t, cache.Options{Secrets: cachetest.Secrets()})
 	assert.ErrorContains(t, c.SetPeers("a", []cache.Peer{peer, peer}), "listed twice")
 	assert.ErrorContains(t, c.SetPeers("a", []cache.Peer{{Name: "b", URL: strings.TrimPrefix(peer.URL, "http://")}}), "no http or https URL")
+}
+
+func TestAnOwnerThatMissedAnInvalidationIsToldLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		origin, down := cachetest.NewOrigin(fresh), atomic.Bool{}
+		owner := open(t, cache.Options{Secrets: cachetest.Secrets()})
+		atOwner := owner.Handler(origin)
+		_, h := behind(t, "http://owner", origin, cache.Options{Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			if down.Load() {
+				return nil, errors.New("down")
+			}
+			answer := httptest.NewRecorder()
+			owner.PeerHandler().ServeHTTP(answer, r)
+			return answer.Result(), nil
+		})})
+		get(h, "/")
+		down.Store(true)
+		get(h, "PUT /")
+		assert.Equal(t, "response 3", get(h, "/").Body)
+		time.Sleep(20 * time.Second)
+		down.Store(false)
+		time.Sleep(7 * time.Second)
+		assert.Equal(t, "response 4", get(atOwner, "/").Body)
+		down.Store(true)
+		assert.Equal(t, "response 5", get(h, "/").Body, "what stood in during the first outage is not trusted in the second")
+	})
 }

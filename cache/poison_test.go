@@ -3,6 +3,7 @@ package cache_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -93,4 +94,19 @@ func TestSitesShareNothing(t *testing.T) {
 		_, err := c.NewSite(cache.SiteOptions{Name: name})
 		assert.ErrorContains(t, err, "site name")
 	}
+}
+
+func TestHandlersThatUseTheHeaderAsAMap(t *testing.T) {
+	cached := open(t, cache.Options{}).Handler(originOf(func(w http.ResponseWriter, r *http.Request, n int) {
+		maps.Copy(w.Header(), http.Header{"set-cookie": {"id=1"}, "cache-control": {r.URL.RawQuery}})
+		respond(w, n, fresh, "X-Note: a")
+	}))
+	assert.NotEqual(t, get(cached, "/?private").Body, get(cached, "/?private").Body)
+	get(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		cached.ServeHTTP(w, r)
+		w.Header()["X-Note"][0] = "mine"
+	}), "/?public")
+	result := get(cached, "/?public")
+	assert.Equal(t, []string{"response 3", "a"}, []string{result.Body, result.Header.Get("X-Note")})
+	assert.NotContains(t, fmt.Sprint(result.Header), "id=1")
 }

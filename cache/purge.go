@@ -24,7 +24,8 @@ type Purge struct {
 	Site string
 	// URLs are absolute, and spelt as clients send them. Each covers both schemes and all variants.
 	URLs []string
-	// Prefixes are the starts of such URLs, such as "https://shop.example/images/".
+	// Prefixes are the starts of such URLs, such as "https://shop.example/images/". Unlike URLs,
+	// they are not put through the policy: they match what its Target gave.
 	Prefixes []string
 	// Hosts are names, such as "shop.example". Each covers all ports.
 	Hosts []string
@@ -58,6 +59,7 @@ func (e *PurgeError) Error() string {
 // held. Once it returns nil, no new request gets one of them, not even from a fetch that was in flight.
 // The error is a [*PurgeError], unless p is invalid and nothing was done.
 //
+// A server that is not among the peers at the time is not purged, and keeps what it has if it comes back.
 // URLs are looked up. For any other item, each server goes through its whole index.
 func (c *Cache) Purge(ctx context.Context, p Purge) (int, error) {
 	if set := c.peers.Load(); set != nil {
@@ -70,6 +72,9 @@ func (c *Cache) Purge(ctx context.Context, p Purge) (int, error) {
 // Each tier is finished before the next begins, so list those nearest the origin first. This server
 // is known by its name in SetPeers, and comes last if it is not listed.
 func (c *Cache) PurgeTiers(ctx context.Context, p Purge, tiers [][]Peer) (int, error) {
+	if c.closed.Load() {
+		return 0, errors.New("cache: it is closed")
+	}
 	if err := (*cachekey.Purge)(&p).CheckSize(); err != nil {
 		return 0, fmt.Errorf("cache: %w", err)
 	}

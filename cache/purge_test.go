@@ -1,9 +1,11 @@
 package cache_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -72,6 +74,7 @@ func TestBadPurges(t *testing.T) {
 	c := open(t, cache.Options{})
 	for want, p := range map[string]cache.Purge{
 		"names nothing": {}, `"/a": write a URL`: {URLs: []string{"/a"}}, `"shop.example/a"`: {Prefixes: []string{"shop.example/a"}},
+		"needs no *":       {Prefixes: []string{"http://shop.example/*"}},
 		`host "*.example"`: {Hosts: []string{"*.example"}}, `tag "a b"`: {Tags: []string{"a b"}}, "10001 items": {Tags: slices.Repeat([]string{"a"}, 10_001)},
 	} {
 		_, err := c.Purge(t.Context(), p)
@@ -143,4 +146,46 @@ func TestNoRequestSeesWhatWasPurgedBeforeIt(t *testing.T) {
 	}
 	done.Store(true)
 	readers.Wait()
+}
+
+func TestAPurgeBeatsA304ThatChangesTheTags(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, cache.Options{})
+		h := c.Handler(originOf(func(w http.ResponseWriter, r *http.Request, n int) {
+			if r.Header.Get("If-None-Match") != "" {
+				time.Sleep(time.Second)
+				w.Header().Set("Cache-Tag", "other")
+				w.WriteHeader(http.StatusNotModified)
+			}
+			respond(w, n, fresh, `ETag: "1"`, "Cache-Tag: news")
+		}))
+		get(h, "/")
+		defer cachetest.Start(t.Context(), h, "/", "Cache-Control: no-cache")()
+		synctest.Wait()
+		_, err := c.Purge(t.Context(), cache.Purge{Tags: []string{"news"}})
+		require.NoError(t, err)
+		assert.Equal(t, "response 3", get(h, "/").Body)
+	})
+}
+
+func TestAPurgeFailsForAsLongAsAFileStays(t *testing.T) {
+	opts := cache.Options{Dir: t.TempDir()}
+	c := open(t, opts)
+	get(c.Handler(cachetest.NewOrigin(fresh)), "/")
+	_, err := cache.New(opts)
+	assert.ErrorContains(t, err, "it is in use")
+	c.Close()
+	_, err = c.Purge(t.Context(), cache.Purge{Everything: true})
+	assert.ErrorContains(t, err, "closed")
+
+	c = open(t, opts)
+	paths, _ := files(t, opts.Dir)
+	require.NoError(t, errors.Join(os.Remove(paths[0]), os.MkdirAll(paths[0]+"/in the way", 0o700)))
+	for range 2 {
+		_, err = c.Purge(t.Context(), cache.Purge{Everything: true})
+		assert.ErrorContains(t, err, "did not reach")
+	}
+	require.NoError(t, os.Remove(paths[0]+"/in the way"))
+	_, err = c.Purge(t.Context(), cache.Purge{Everything: true})
+	assert.NoError(t, err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/foreshore-go/foreshore/cache/internal/object"
@@ -35,13 +36,25 @@ func (w *receiver) WriteHeader(status int) {
 	switch {
 	case w.status != 0:
 	case status >= http.StatusOK:
-		w.status, w.pending = status, maps.Clone(w.header)
+		w.status, w.pending = status, canonical(w.header)
 	default:
 		select {
 		case w.fill.interim <- interim{status, w.header.Clone()}:
 		default: // they are only hints
 		}
 	}
+}
+
+// canonical copies a header, in which a handler may have set "set-cookie" directly.
+func canonical(h http.Header) http.Header {
+	clean := make(http.Header, len(h))
+	for name, values := range h {
+		if name = http.CanonicalHeaderKey(name); clean[name] != nil {
+			values = slices.Concat(clean[name], values)
+		}
+		clean[name] = values
+	}
+	return clean
 }
 
 func (w *receiver) Write(data []byte) (int, error) {
@@ -61,7 +74,7 @@ func (w *receiver) Write(data []byte) (int, error) {
 	}
 	w.written += int64(len(data))
 	if w.leader == nil && f.outcome == spooling {
-		if f.spool.Append(data) {
+		if f.noteProgress(); f.spool.Append(data) {
 			return len(data), nil
 		}
 		f.overflowed.Store(true)
@@ -136,6 +149,7 @@ func (w *receiver) decide(start []byte) {
 		w.declared = 0
 	}
 	f.status, f.header = w.status, h
+	f.noteProgress()
 	switch {
 	case f.x.r.Context().Err() != nil:
 		w.err = context.Canceled

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,20 +52,23 @@ func (x *exchange) sendStored(w http.ResponseWriter, body *store.Object, r reply
 func (x *exchange) sendHead(w http.ResponseWriter, r reply, p part) {
 	h, head := w.Header(), r.head
 	var earlierCaches []string
+	values := make([]string, 3, 3+len(head.Fields)) // copies, since middleware may change them in place
 	for _, f := range head.Fields {
 		switch {
 		case f.Name == "Cache-Status":
 			earlierCaches = f.Values
 		case cachekey.IsTagField(f.Name) && !x.forCache, !belongs(f.Name, p.status, head.Status):
 		default:
-			splice.Set(h, f.Name, f.Values)
+			start := len(values)
+			values = append(values, f.Values...)
+			splice.Set(h, f.Name, slices.Clip(values[start:]))
 		}
 	}
 	if x.terms.SupplyLastModified && !x.forCache && head.Status == http.StatusOK && head.ETag == "" && head.LastModified == "" {
 		h["Last-Modified"] = []string{head.Date}
 	}
 
-	// The three fields that differ between hits share one string and one array.
+	// The three fields that differ between hits share one string.
 	age := head.Age(r.now) / time.Second
 	text := strconv.AppendInt(make([]byte, 0, 128), int64(age), 10)
 	ageEnd := len(text)
@@ -75,8 +79,8 @@ func (x *exchange) sendHead(w http.ResponseWriter, r reply, p part) {
 	}
 	text = append(append(append(text, x.cache.opts.Name...), r.status...), "; ttl="...)
 	all := string(strconv.AppendInt(text, int64(head.Lifetime/time.Second-age), 10))
-	values := []string{all[:ageEnd], all[ageEnd:lengthEnd], all[lengthEnd:]}
-	h["Cache-Status"] = values[2:]
+	values[0], values[1], values[2] = all[:ageEnd], all[ageEnd:lengthEnd], all[lengthEnd:]
+	h["Cache-Status"] = values[2:3:3]
 	if r.firstHand == nil {
 		h["Age"] = values[:1:1]
 	}
@@ -84,13 +88,17 @@ func (x *exchange) sendHead(w http.ResponseWriter, r reply, p part) {
 	if p.length >= 0 && p.status != http.StatusNotModified && p.status != http.StatusNoContent {
 		h["Content-Length"] = values[1:2:2]
 	}
+	p.describeRange(h)
+	w.WriteHeader(p.status)
+}
+
+func (p part) describeRange(h http.Header) {
 	switch size := p.size; p.status {
 	case http.StatusPartialContent:
 		h["Content-Range"] = []string{"bytes " + itoa(p.offset) + "-" + itoa(p.offset+p.length-1) + "/" + itoa(size)}
 	case http.StatusRequestedRangeNotSatisfiable:
 		h["Content-Range"] = []string{"bytes */" + itoa(size)}
 	}
-	w.WriteHeader(p.status)
 }
 
 func itoa(n int64) string { return strconv.FormatInt(n, 10) }

@@ -37,7 +37,7 @@ func bodyOf(path string) string {
 
 func files(t *testing.T, dir string) (paths []string, bytes int64) {
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || entry.IsDir() || entry.Name() == "lock" {
 			return err
 		}
 		info, err := entry.Info()

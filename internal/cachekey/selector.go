@@ -72,6 +72,9 @@ func Compile(p Purge) (*Selector, error) {
 		if !ok {
 			return nil, fmt.Errorf("cannot purge %q: write a URL such as https://shop.example/a%%20b", address)
 		}
+		if i >= len(p.URLs) && strings.HasSuffix(target, "*") {
+			return nil, fmt.Errorf("cannot purge %q: a prefix needs no * at its end", address)
+		}
 		// Clients send other than ASCII either as it is or escaped.
 		for _, target := range []string{target, escapeNonASCII(target)} {
 			if i >= len(p.URLs) {

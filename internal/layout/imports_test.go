@@ -26,6 +26,7 @@ var (
 	metro    = []string{"github.com/dgryski/go-metro"}
 	secLang  = []string{"github.com/corazawaf/libinjection-go", "golang.org/x/sys"}
 	ebpf     = []string{"github.com/cilium/ebpf", "golang.org/x/sys"}
+	caching  = []string{"github.com/dgryski/go-metro", "golang.org/x/sys"}
 	s3Client = []string{
 		"github.com/minio/minio-go/v7", "github.com/cespare/xxhash/v2", "github.com/dustin/go-humanize", "github.com/google/uuid",
 		"github.com/klauspost/compress", "github.com/klauspost/cpuid/v2", "github.com/klauspost/crc32", "github.com/minio/crc64nvme",
@@ -46,8 +47,8 @@ var public = map[string]rule{
 	"waf/seclang":         {[]string{"regex"}, secLang},
 	"waf/crs":             {[]string{"regex"}, append(secLang, "github.com/corazawaf/coraza-coreruleset/v4")},
 	"cache/ring":          {nil, metro},
-	"cache":               {nil, metro},
-	"tieredcache":         {[]string{"cache"}, metro},
+	"cache":               {nil, caching},
+	"tieredcache":         {[]string{"cache"}, caching},
 	"tieredcache/reserve": {[]string{"cache"}, slices.Concat(metro, s3Client)},
 	"regex":               {nil, []string{"golang.org/x/sys"}},
 }

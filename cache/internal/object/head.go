@@ -84,6 +84,20 @@ func FieldsOf(header http.Header) []Field {
 	return fields
 }
 
+// Admits reports whether the response may answer a request that selects it.
+func (h *Head) Admits(request http.Header) bool { return h.Freshness.Admits(request, h.ETag) }
+
+// Ask makes a request conditional on the response. For what may be personal it leaves out the
+// date, which a careless origin would go by.
+func (h *Head) Ask(request http.Header) {
+	if h.ETag != "" {
+		request["If-None-Match"] = []string{h.ETag}
+	}
+	if h.LastModified != "" && (h.ETag == "" || h.IsShared()) {
+		request["If-Modified-Since"] = []string{h.LastModified}
+	}
+}
+
 // Header returns a copy of the fields.
 func (h *Head) Header() http.Header {
 	header := make(http.Header, len(h.Fields))

@@ -19,17 +19,6 @@ func ValidatorsOf(h http.Header) Validators {
 	return Validators{First(h, "Etag"), First(h, "Last-Modified"), First(h, "Date")}
 }
 
-// Ask makes a request conditional on the response, and reports whether it could.
-func (v *Validators) Ask(request http.Header) bool {
-	if v.ETag != "" {
-		request["If-None-Match"] = []string{v.ETag}
-	}
-	if v.LastModified != "" {
-		request["If-Modified-Since"] = []string{v.LastModified}
-	}
-	return v.ETag != "" || v.LastModified != ""
-}
-
 // ConfirmedBy reports whether a 304 is about this response (RFC 9111, section 4.3.4).
 func (v *Validators) ConfirmedBy(notModified http.Header) bool {
 	other := ValidatorsOf(notModified)

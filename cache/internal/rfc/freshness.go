@@ -57,6 +57,12 @@ func Assess(request http.Header, r Response, o Overrides) (f Freshness, storable
 	// A response that sets a cookie is likely to be personal: only the origin may say that it is not.
 	setsCookie := len(r.Header["Set-Cookie"])+len(r.Header["Set-Cookie2"]) > 0
 	overridable := isSuccessOrPermanent(r.Status) && !setsCookie
+	if targeted && !explicit {
+		// RFC 9213 would allow a guess here, but only a lifetime is a clear wish to overrule these.
+		if general := ParseDirectives(r.Header["Cache-Control"]); general.Private || general.NoStore {
+			return f, false
+		}
+	}
 	switch {
 	case !explicit && !d.Public && (setsCookie || !isHeuristicallyCacheable(r.Status)):
 		return f, false
@@ -77,9 +83,7 @@ func Assess(request http.Header, r Response, o Overrides) (f Freshness, storable
 		f.StaleIfError = f.grace(d.StaleIfError, o.StaleIfError)
 	}
 	usable := f.InitialAge-f.Lifetime < max(f.StaleWhileRevalidate, f.StaleIfError)
-	// What is never fresh may be personal, and a date would confirm one visitor's page for another.
-	datable := First(r.Header, "Last-Modified") != "" && (f.Lifetime > 0 || len(request["Cookie"]) == 0)
-	return f, f.Admits(request) && (usable || datable || First(r.Header, "Etag") != "")
+	return f, (usable || hasValidator) && f.Admits(request, First(r.Header, "Etag"))
 }
 
 // grace gives no default to what was never fresh, which may be personal.
@@ -145,9 +149,14 @@ func IsError(status int) bool {
 	return status == 500 || status == 502 || status == 503 || status == 504
 }
 
-// Admits reports whether the response may answer, or be stored from, a request (RFC 9111, section 3.5).
-func (f *Freshness) Admits(request http.Header) bool {
-	return f.Public || len(request["Authorization"]) == 0
+// IsShared reports whether the response can ever answer a request that the origin has not seen. Otherwise it may be personal.
+func (f *Freshness) IsShared() bool { return f.Lifetime > 0 || f.StaleWhileRevalidate > 0 }
+
+// Admits reports whether the response, which has the given ETag, may answer or be stored from a
+// request (RFC 9111, section 3.5). A date alone would confirm one visitor's page for another.
+func (f *Freshness) Admits(request http.Header, etag string) bool {
+	authorised := len(request["Authorization"]) > 0
+	return (f.Public || !authorised) && (f.IsShared() || etag != "" || !authorised && len(request["Cookie"]) == 0)
 }
 
 // Age returns the response's current age.

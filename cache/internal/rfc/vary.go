@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/foreshore-go/foreshore/internal/clientip"
 )
 
 const maxVaryNames = 32
@@ -18,8 +20,7 @@ func VaryNames(request, h http.Header) (names []string, ok bool) {
 	}
 	for item := range Items(h["Vary"]) {
 		name := http.CanonicalHeaderKey(item)
-		switch name {
-		case "*", "Forwarded", "X-Forwarded-For", "X-Real-Ip": // a proxy adds these behind the cache
+		if name == "*" || name == "Forwarded" || clientip.ClaimOf(name) == clientip.AddressClaim { // a proxy adds these behind the cache
 			return nil, false
 		}
 		if strings.ContainsAny(name, " \t\";") || len(names) == maxVaryNames {

@@ -119,29 +119,25 @@ func (s *Store) evict() bool {
 	return r != nil
 }
 
-// release restores the budgets, frees s.mu, and then deletes files.
-func (s *Store) release() (err error) {
+// unlock restores the budgets, frees s.mu, and then deletes files.
+func (s *Store) unlock() {
 	for s.evict() {
 	}
 	unwanted := s.unwanted
 	s.unwanted = nil
 	s.mu.Unlock()
 	for _, file := range unwanted {
-		if failure := s.disk.remove(file.path()); failure != nil {
-			err = failure
-		}
+		s.disk.discard(file)
 	}
-	return err
 }
 
-func (s *Store) unlock() { _ = s.release() } // the disk has counted and logged any error
-
 // reserve takes s.mu, and sets room aside for a body on its way in, or gives it back. Such bodies
-// may take up half of the memory and all of the disk.
+// may take half of the memory and half of the disk, or as much of that as the largest body needs.
 func (s *Store) reserve(memory, disk int64) bool {
 	s.mu.Lock()
 	defer s.unlock()
-	if s.spoolMemory+memory > s.opts.MemoryBytes/2 || s.spoolDisk+disk > s.opts.DiskBytes {
+	diskLimit := min(max(s.opts.DiskBytes/2, footprint(min(s.opts.MaxObjectBytes, s.opts.DiskBytes), 0)), s.opts.DiskBytes)
+	if s.spoolMemory+memory > s.opts.MemoryBytes/2 || s.spoolDisk+disk > diskLimit {
 		return false
 	}
 	s.spoolMemory += memory

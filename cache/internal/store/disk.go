@@ -8,11 +8,15 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/foreshore-go/foreshore/internal/filelock"
 )
 
 const (
@@ -28,19 +32,53 @@ func (id fileID) path() string { return id.stem() + finished }
 
 type disk struct {
 	root            *os.Root
+	lock            *os.File
 	logger          *slog.Logger
 	corrupt, errors atomic.Uint64
 	lastWarning     atomic.Int64
 	// headLocks keep a file's head from being read while it is replaced.
 	headLocks [64]sync.RWMutex
+
+	mu        sync.Mutex
+	undeleted []fileID
 }
 
 func openDisk(dir string, logger *slog.Logger) (*disk, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
+	lock, err := filelock.Acquire(filepath.Join(dir, "lock"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
 	root, err := os.OpenRoot(dir)
-	return &disk{root: root, logger: logger}, err
+	if err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return &disk{root: root, lock: lock, logger: logger}, nil
+}
+
+// discard deletes a finished file, or remembers that it could not.
+func (d *disk) discard(id fileID) {
+	if err := d.remove(id.path()); err != nil {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.undeleted = append(d.undeleted, id)
+	}
+}
+
+// retry returns an error for as long as a file that was dropped would come back after a restart.
+func (d *disk) retry() (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.undeleted = slices.DeleteFunc(d.undeleted, func(id fileID) bool {
+		if err == nil {
+			err = d.remove(id.path())
+		}
+		return err == nil
+	})
+	return err
 }
 
 func (d *disk) headLock(id fileID) *sync.RWMutex { return &d.headLocks[id%fileID(len(d.headLocks))] }

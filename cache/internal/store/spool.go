@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/foreshore-go/foreshore/cache/internal/object"
 )
@@ -225,12 +226,12 @@ func (p *Spool) Progress() (available, size int64) {
 
 // AwaitEnd reports whether the body became whole before ctx ended.
 func (p *Spool) AwaitEnd(ctx context.Context) bool {
-	return p.Copy(ctx, io.Discard, math.MaxInt64, -1, func() error { return nil }) == nil
+	return p.Copy(ctx, io.Discard, math.MaxInt64, -1, 0, func() error { return nil }) == nil
 }
 
 // Copy writes length bytes from offset, or the rest if length is -1, as they arrive. It calls
-// flush before each wait.
-func (p *Spool) Copy(ctx context.Context, w io.Writer, offset, length int64, flush func() error) error {
+// flush before each wait. One that lasts for patience, unless that is zero, ends in ErrUnavailable.
+func (p *Spool) Copy(ctx context.Context, w io.Writer, offset, length int64, patience time.Duration, flush func() error) error {
 	var buffer *block
 	for length != 0 {
 		p.mu.Lock()
@@ -263,9 +264,15 @@ func (p *Spool) Copy(ctx context.Context, w io.Writer, offset, length int64, flu
 			if err := flush(); err != nil {
 				return err
 			}
+			var stalled <-chan time.Time
+			if patience > 0 {
+				stalled = time.After(patience)
+			}
 			select {
 			case <-changed:
 				continue
+			case <-stalled:
+				return ErrUnavailable
 			case <-ctx.Done():
 				return ctx.Err()
 			}

@@ -99,6 +99,7 @@ func Open(opts Options) (*Store, error) {
 func (s *Store) Close() {
 	if s.disk != nil {
 		_ = s.disk.root.Close() // nothing is buffered
+		_ = s.disk.lock.Close()
 	}
 }
 
@@ -206,19 +207,20 @@ func (s *Store) Purge(selector *cachekey.Selector) (count int, err error) {
 					}
 				}
 			}
-			if failure := s.release(); failure != nil {
-				err = failure
-			}
+			s.unlock()
 		}
 	}
 	if keys, only := selector.Keys(); only {
 		for key := range keys {
 			remove(s.variants(key))
 		}
-		return count, err
+	} else {
+		for i := range s.shards {
+			remove(s.shards[i].selected(selector))
+		}
 	}
-	for i := range s.shards {
-		remove(s.shards[i].selected(selector))
+	if s.disk != nil {
+		err = s.disk.retry()
 	}
 	return count, err
 }

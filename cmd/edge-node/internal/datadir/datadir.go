@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-)
 
-var errLocked = errors.New("locked")
+	"github.com/foreshore-go/foreshore/internal/filelock"
+)
 
 // Dir is a data directory that this process holds.
 type Dir struct {
@@ -39,15 +39,10 @@ func Open(path string) (*Dir, error) {
 	}
 	d := &Dir{path: path}
 	if err = os.MkdirAll(path, 0o700); err == nil {
-		d.lock, err = os.OpenFile(d.File("lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	}
-	if err == nil {
-		if err = lockFile(d.lock); err != nil {
-			d.Close()
-		}
+		d.lock, err = filelock.Acquire(d.File("lock"))
 	}
 	switch {
-	case errors.Is(err, errLocked):
+	case errors.Is(err, filelock.ErrLocked):
 		return nil, fmt.Errorf("another edge-node is using %s: stop it, or give this one its own --data-dir", path)
 	case err != nil:
 		return nil, fmt.Errorf("opening the data directory: %w: name a writable one with --data-dir", err)
