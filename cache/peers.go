@@ -109,8 +109,8 @@ func (c *Cache) PeerHandler() http.Handler {
 		if call == nil {
 			return
 		}
-		if call.Op == wire.Purge && !c.closed.Load() {
-			call.Reply(func(w http.ResponseWriter) { c.answerPurge(w, call.Purge) })
+		if (call.Op == wire.Purge || call.Op == wire.PurgeReserve) && !c.closed.Load() {
+			call.Reply(func(w http.ResponseWriter) { c.answerPurge(r.Context(), w, call.Request) })
 			return
 		}
 		var next *http.Handler

@@ -20,7 +20,7 @@ const maxConcurrentPurges = 64
 
 // Purge selects responses of one site: all that match any item. It has at most 10,000 items, of 512 KiB together.
 type Purge struct {
-	// Site is the name of a [Site], or empty for that of [Cache.Handler].
+	// Site is the name of a [Site], or empty for that of [Cache.Handler]. A name that no site has selects nothing.
 	Site string
 	// URLs are absolute, and spelt as clients send them. Each covers both schemes and all variants.
 	URLs []string
@@ -90,12 +90,9 @@ func (c *Cache) PurgeTiers(ctx context.Context, p Purge, tiers [][]Peer) (int, e
 	if !slices.ContainsFunc(slices.Concat(tiers...), func(p Peer) bool { return p.Name == run.self }) {
 		tiers = append(slices.Clip(tiers), []Peer{{Name: run.self}})
 	}
-	for i, tier := range tiers {
+	for _, tier := range tiers {
 		run.round(ctx, tier)
-		withReserve := i == 0 && c.reserve != nil
-		if withReserve {
-			run.failure.Reserve = c.reserve.Purge(ctx, p)
-		}
+		withReserve := run.purgeReserve(ctx)
 		// Meanwhile a server may have copied from another, or from the reserve.
 		if len(tier) > 1 || withReserve {
 			run.round(ctx, tier)
@@ -126,11 +123,18 @@ func (c *Cache) purgeHere(selector *cachekey.Selector) (int, error) {
 	return c.store.Purge(selector)
 }
 
-func (c *Cache) answerPurge(w http.ResponseWriter, p cachekey.Purge) {
+func (c *Cache) answerPurge(ctx context.Context, w http.ResponseWriter, request *wire.Request) {
 	count := 0
-	selector, err := cachekey.Compile(p)
-	if err == nil {
+	selector, err := cachekey.Compile(request.Purge)
+	switch {
+	case err != nil:
+	case request.Op == wire.Purge:
 		count, err = c.purgeHere(selector)
+	case c.reserve != nil:
+		err = c.reserve.Purge(ctx, Purge(request.Purge))
+	}
+	if c.reserve != nil {
+		w.Header().Set("Has-Reserve", "1")
 	}
 	if w.Header().Set("Purged", strconv.Itoa(count)); err != nil {
 		w.Header().Set("Failure", err.Error())
@@ -146,6 +150,25 @@ type purgeRun struct {
 	mu      sync.Mutex
 	count   int
 	failure PurgeError
+	// keeper is a server that has a reserve, if one has answered.
+	keeper        *Peer
+	reservePurged bool
+}
+
+// purgeReserve does so once, as soon as it is known that there is one, and then reports true.
+func (r *purgeRun) purgeReserve(ctx context.Context) bool {
+	switch {
+	case r.reservePurged:
+		return false
+	case r.cache.reserve != nil:
+		r.failure.Reserve = r.cache.reserve.Purge(ctx, r.purge)
+	case r.keeper != nil:
+		_, r.failure.Reserve = r.ask(ctx, *r.keeper, wire.PurgeReserve)
+	default:
+		return false
+	}
+	r.reservePurged = true
+	return true
 }
 
 // round asks each server that has not failed yet, even one that is resting.
@@ -156,7 +179,7 @@ func (r *purgeRun) round(ctx context.Context, servers []Peer) {
 		slots <- struct{}{}
 		all.Go(func() {
 			defer func() { <-slots }()
-			count, err := r.ask(ctx, server)
+			count, err := r.ask(ctx, server, wire.Purge)
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if r.count += count; err != nil {
@@ -167,13 +190,18 @@ func (r *purgeRun) round(ctx context.Context, servers []Peer) {
 	all.Wait()
 }
 
-func (r *purgeRun) ask(ctx context.Context, server Peer) (int, error) {
+func (r *purgeRun) ask(ctx context.Context, server Peer, op wire.Op) (int, error) {
 	if server.Name == r.self {
 		return r.cache.purgeHere(r.selector)
 	}
 	answer := newHeadOnly()
-	if err := r.cache.endpoint.Do(ctx, server.URL, wire.Request{Op: wire.Purge, Purge: cachekey.Purge(r.purge)}, answer); err != nil {
+	if err := r.cache.endpoint.Do(ctx, server.URL, wire.Request{Op: op, Purge: cachekey.Purge(r.purge)}, answer); err != nil {
 		return 0, err
+	}
+	if answer.header.Get("Has-Reserve") != "" {
+		r.mu.Lock()
+		r.keeper = &server
+		r.mu.Unlock()
 	}
 	count, err := strconv.Atoi(answer.header.Get("Purged"))
 	if failure := answer.header.Get("Failure"); failure != "" {

@@ -66,3 +66,13 @@ func TestAnUploadThatAPurgeOvertakesIsRemoved(t *testing.T) {
 		assert.False(t, reserve.holds.Load())
 	})
 }
+
+func TestAServerWithoutAReservePurgesThatOfAnother(t *testing.T) {
+	reserve := new(slowReserve)
+	reserve.holds.Store(true)
+	owner := newDataCentre(t, 1, cachetest.NewOrigin(), cache.Options{Reserve: reserve})
+	c, _ := behind(t, owner.peers[0].URL, cachetest.NewOrigin(), cache.Options{PeerTimeout: patience})
+	_, err := c.Purge(t.Context(), cache.Purge{Everything: true})
+	require.NoError(t, err)
+	assert.False(t, reserve.holds.Load())
+}

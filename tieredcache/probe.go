@@ -32,9 +32,9 @@ func (t *Tiers) keepProbing(ctx context.Context) {
 				if median, ok := s.Median(); ok {
 					report[address] = median
 				}
-			}
-			if len(report) < len(samples) {
-				pause = min(pause, time.Second)
+				if s.IsNew() {
+					pause = min(pause, time.Second)
+				}
 			}
 			if last := t.report.Swap(&report); last == nil || len(*last) != len(report) {
 				wake(t.wakeSync)

@@ -23,7 +23,7 @@ node:
   interface: lab0
   cluster:
     secret_file: secret
-    peers: ":7948"
+    peers: {listen: ":7948"}
     gossip: {listen: "%[3]s:7946", join: ["192.0.2.1:7946"]}
     wide_gossip: {listen: "%[3]s:7947", join: ["192.0.2.1:7947"]}
 sites: [{name: shop, hosts: ["*"], origins: [{url: "http://127.0.0.1:3000"}]}]

@@ -32,7 +32,7 @@ It fails, and names them, if it could not reach some. It is safe to repeat.`,
   edge-node purge --prefix https://shop.example/images/
   edge-node purge --site shop --tag product-42`,
 		RunE: func(cmd *cobra.Command, urls []string) (err error) {
-			if p.URLs = append(p.URLs, urls...); file != "" {
+			if p.URLs = urls; file != "" {
 				if urls, err = readURLs(file, cmd.InOrStdin()); err != nil {
 					return fmt.Errorf("--file: %w", err)
 				}
@@ -48,14 +48,13 @@ It fails, and names them, if it could not reach some. It is safe to repeat.`,
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), result)
 			} else {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "responses purged: %d\n", result.Purged)
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "nodes asked: %d, responses purged: %d\n", result.Nodes, result.Purged)
 			}
 			return errors.Join(err, incomplete(result))
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&p.Site, "site", "", "the site's `NAME`, which --tag and --everything need if there are several")
-	flags.StringArrayVar(&p.URLs, "url", nil, "purge this `URL`, as an argument does")
 	flags.StringVar(&file, "file", "", "purge the URL on each line of `FILE`, or of standard input for -")
 	flags.StringArrayVar(&p.Prefixes, "prefix", nil, "purge all that starts with this `URL`")
 	flags.StringArrayVar(&p.Hosts, "host", nil, "purge all of this `HOST`")
@@ -84,6 +83,9 @@ func readURLs(path string, stdin io.Reader) (urls []string, err error) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			urls = append(urls, line)
 		}
+	}
+	if err == nil && urls == nil {
+		err = fmt.Errorf("%s lists no URL", path)
 	}
 	return urls, err
 }

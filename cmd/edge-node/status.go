@@ -102,12 +102,21 @@ func printCluster(table io.Writer, c *cluster.Stats, tiers []caching.Route) {
 	if c == nil {
 		return
 	}
-	fmt.Fprintln(table, "\nNODE\tDATA CENTRE\tWEIGHT\tPEERS")
+	tier := func(dataCentre string) string {
+		if dataCentre != "" && !slices.ContainsFunc(c.Members, func(m cluster.Member) bool { return m.DataCentre == dataCentre }) {
+			return dataCentre + " (has no node)"
+		}
+		return cmp.Or(dataCentre, "-")
+	}
+	fmt.Fprintln(table, "\nNODE\tDATA CENTRE\tWEIGHT\tPEERS\tREGIONAL TIER")
 	for _, m := range c.Members {
 		if m.Name == c.Name {
 			m.Name += " (this one)"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", m.Name, m.DataCentre, m.Weight, m.Peers)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", m.Name, m.DataCentre, m.Weight, m.Peers, tier(m.RegionalTier))
+	}
+	if len(tiers) == 0 && slices.ContainsFunc(c.Members, func(m cluster.Member) bool { return m.DataCentre != c.DataCentre }) {
+		fmt.Fprintln(table, "\nNo site has an upper tier yet, so each data centre asks the origins itself.")
 	}
 	heading := "\nSITE\tUPPER TIER\tFALLBACK\tCONNECT TIME\n"
 	for _, r := range tiers {
@@ -115,7 +124,7 @@ func printCluster(table io.Writer, c *cluster.Stats, tiers []caching.Route) {
 		if r.LatencyMicroseconds > 0 {
 			latency = (time.Duration(r.LatencyMicroseconds) * time.Microsecond).String()
 		}
-		fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\n", heading, r.Site, r.Upper, cmp.Or(r.Fallback, "-"), latency)
+		fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\n", heading, r.Site, tier(r.Upper), tier(r.Fallback), latency)
 		heading = ""
 	}
 }

@@ -41,7 +41,7 @@ func (r *Reserve) Purge(ctx context.Context, p cache.Purge) error {
 	if err != nil {
 		return fmt.Errorf("reserve: %w", err)
 	}
-	watch := newWatchdog(ctx, r.longTimeout())
+	watch := newWatchdog(ctx, 3*r.opts.Timeout) // the lower tiers wait for this
 	defer watch.stop()
 	keys, only := selector.Keys()
 	if !only || len(p.URLs) > maxDeletedURLs {

@@ -51,7 +51,8 @@ type Options struct {
 	// Retention is how long an object is kept after its last request, and up to a day more.
 	// It is at least a day, and by default 30.
 	Retention time.Duration
-	// Timeout is how long S3 may be silent while a request waits. The default is 2 seconds. Other work waits 15 times as long.
+	// Timeout is how long S3 may be silent while a request waits. The default is 2 seconds. A purge waits three
+	// times as long, and work in the background 15 times.
 	Timeout time.Duration
 	// Transport defaults to one that uses no proxy.
 	Transport http.RoundTripper

@@ -31,10 +31,15 @@ func New(secrets []string, transport http.RoundTripper, patience time.Duration) 
 }
 
 // Do sends a request to the server at base, and writes its answer to w.
-func (e Endpoint) Do(ctx context.Context, base string, r Request, w http.ResponseWriter) error {
+func (e Endpoint) Do(ctx context.Context, base string, r Request, w http.ResponseWriter) (err error) {
 	r.Patience = e.patience
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	defer func() {
+		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}()
 	silence := time.AfterFunc(e.patience, func() { cancel(fmt.Errorf("no answer for %v", e.patience)) })
 	defer silence.Stop()
 	body, key, err := e.Send(ctx, base, r.encode())

@@ -37,6 +37,8 @@ const (
 	Fetch Op = iota
 	Invalidate
 	Purge
+	// PurgeReserve is from a server that has no reserve, to one that has.
+	PurgeReserve
 )
 
 // Terms are what the first cache made of a client's request. The others take them as they are,
@@ -90,7 +92,7 @@ func (r *Request) encode() []byte {
 		e.Bool(*flag)
 	}
 	switch c := r.Client; r.Op {
-	case Purge:
+	case Purge, PurgeReserve:
 		r.Purge.Encode(&e)
 	case Fetch:
 		for _, text := range texts(c) {
@@ -113,7 +115,7 @@ func decode(ctx context.Context, data []byte) (*Request, error) {
 		*flag = d.Bool()
 	}
 	switch r.Op {
-	case Purge:
+	case Purge, PurgeReserve:
 		r.Purge = cachekey.DecodePurge(d)
 	case Fetch:
 		c := (&http.Request{URL: new(url.URL), Body: http.NoBody}).WithContext(ctx)
@@ -129,7 +131,7 @@ func decode(ctx context.Context, data []byte) (*Request, error) {
 			return nil, codec.ErrMalformed
 		}
 	}
-	if r.Op < Fetch || r.Op > Purge || r.Stage < Client || r.Stage >= Origin {
+	if r.Op < Fetch || r.Op > PurgeReserve || r.Stage < Client || r.Stage >= Origin {
 		return nil, codec.ErrMalformed
 	}
 	return r, d.Finish()

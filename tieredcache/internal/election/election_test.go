@@ -97,6 +97,17 @@ func TestAMissingReportIsWaitedFor(t *testing.T) {
 	assert.Equal(t, "far", decide(65, far), "until the choice is revisited")
 }
 
+func TestAnOriginThatStartsLateIsSoonMeasured(t *testing.T) {
+	var s Samples
+	for second := range time.Duration(20) {
+		if now := start.Add(second * time.Second); s.Due(now, day) {
+			s.Add(now, day, map[bool]time.Duration{true: Unreachable, false: ms}[second < 10])
+		}
+	}
+	median, _ := s.Median()
+	assert.Equal(t, ms, median)
+}
+
 func TestSamplesAreBounded(t *testing.T) {
 	var s Samples
 	for range 10_000 {

@@ -17,7 +17,9 @@ const (
 
 // Samples are one data centre's connect times to one origin. The zero value has none.
 type Samples struct {
-	taken []sample // oldest first
+	median    time.Duration // kept, since it is asked for more often than it changes
+	taken     []sample      // oldest first
+	connected bool          // ever
 }
 
 type sample struct {
@@ -28,32 +30,42 @@ type sample struct {
 // Interval returns the time between samples.
 func Interval(window time.Duration) time.Duration { return window / perWindow }
 
-// Due reports whether another sample is needed.
+// IsNew reports whether samples may be due sooner than after Interval.
+func (s *Samples) IsNew() bool { return !s.connected || len(s.taken) < enough }
+
+// Due reports whether another sample is needed. An origin that has never answered may just be
+// starting, so it is tried again soon, and then less and less often.
 func (s *Samples) Due(now time.Time, window time.Duration) bool {
-	return len(s.taken) < enough || now.UnixNano()-s.taken[len(s.taken)-1].at >= int64(Interval(window))
+	if len(s.taken) < enough {
+		return true
+	}
+	last, wait := s.taken[len(s.taken)-1].at, int64(Interval(window))
+	if !s.connected {
+		wait = min(wait, (last-s.taken[0].at)/2)
+	}
+	return now.UnixNano()-last >= wait
 }
 
 // Add records a connect time, or Unreachable, and forgets those that have left the window.
 func (s *Samples) Add(now time.Time, window, latency time.Duration) {
+	if !s.connected && latency != Unreachable {
+		s.taken, s.connected = nil, true
+	}
 	old := 0
 	for len(s.taken)-old >= enough && (now.UnixNano()-s.taken[old].at > int64(window) || len(s.taken)-old >= perWindow+enough) {
 		old++
 	}
 	s.taken = append(slices.Delete(s.taken, 0, old), sample{now.UnixNano(), latency})
+
+	latencies := make([]time.Duration, len(s.taken))
+	for i, taken := range s.taken {
+		latencies[i] = taken.latency
+	}
+	if s.median = slices.Min(latencies[max(len(latencies)-enough, 0):]); s.median != Unreachable {
+		slices.Sort(latencies)
+		s.median = latencies[(len(latencies)-1)/2]
+	}
 }
 
 // Median reports false until there are enough samples.
-func (s *Samples) Median() (time.Duration, bool) {
-	if len(s.taken) < enough {
-		return 0, false
-	}
-	var latencies []time.Duration
-	for _, taken := range s.taken {
-		latencies = append(latencies, taken.latency)
-	}
-	if slices.Min(latencies[len(latencies)-enough:]) == Unreachable {
-		return Unreachable, true
-	}
-	slices.Sort(latencies)
-	return latencies[(len(latencies)-1)/2], true
-}
+func (s *Samples) Median() (time.Duration, bool) { return s.median, len(s.taken) >= enough }

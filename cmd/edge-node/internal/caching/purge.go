@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/foreshore-go/foreshore/cache"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
@@ -27,6 +27,8 @@ type Purge struct {
 type PurgeResult struct {
 	// Purged counts the responses that all nodes held.
 	Purged int `json:"purged"`
+	// Nodes counts those that were asked.
+	Nodes int `json:"nodes"`
 	// Unreached has the cause for each node that may still hold some.
 	Unreached map[string]string `json:"unreached"`
 	// ReserveError is why the reserve may.
@@ -76,11 +78,9 @@ func (c *Cache) Divide(p Purge, siteOf func(host string) string) ([]cache.Purge,
 
 // Purge carries out what Divide returned, on every node and in the reserve.
 func (c *Cache) Purge(ctx context.Context, parts []cache.Purge) PurgeResult {
-	result := PurgeResult{Unreached: map[string]string{}}
+	result := PurgeResult{Nodes: 1, Unreached: map[string]string{}}
 	if c.opts.Cluster != nil {
-		for name, since := range c.opts.Cluster.Absent() {
-			result.Unreached[name] = fmt.Sprintf("it left or failed %v ago", time.Since(since).Round(time.Second))
-		}
+		result.Nodes, result.Unreached = len(c.opts.Cluster.Members()), c.opts.Cluster.Absent()
 	}
 	for _, part := range parts {
 		count, err := c.Tiers.Purge(ctx, part)
@@ -90,7 +90,7 @@ func (c *Cache) Purge(ctx context.Context, parts []cache.Purge) PurgeResult {
 				result.Unreached[name] = cause.Error()
 			}
 			if failure.Reserve != nil {
-				result.ReserveError = failure.Reserve.Error()
+				result.ReserveError = strings.TrimPrefix(failure.Reserve.Error(), "reserve: ")
 			}
 		} else if err != nil {
 			result.Unreached[c.opts.Node.Name] = err.Error()

@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
 )
 
 const (
@@ -30,6 +31,8 @@ const (
 type Options struct {
 	config.Cluster
 	Name, DataCentre, RegionalTier string
+	// Dir keeps the names of the other nodes.
+	Dir *datadir.Dir
 	// Dial opens connections to peers' listeners.
 	Dial   DialFunc
 	Logger *slog.Logger
@@ -71,6 +74,10 @@ type Cluster struct {
 // Listen opens the sockets on the calling goroutine. Nothing is asked of the others until Serve.
 func Listen(opts Options) (*Cluster, error) {
 	c := &Cluster{opts: opts, inbox: make(chan rumour, maxInbox), changed: make(chan struct{}, 1), stop: func() {}}
+	c.roll.self = opts.Name
+	if err := c.roll.load(opts.Dir); err != nil {
+		opts.Logger.Warn("the nodes of the last run are forgotten", "error", err)
+	}
 	if err := c.listen(); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("joining the cluster: %w", err)
@@ -82,7 +89,10 @@ func (c *Cluster) listen() (err error) {
 	if c.peers, err = listenForPeers(&c.opts); err != nil {
 		return err
 	}
-	c.self = Member{Name: c.opts.Name, DataCentre: c.opts.DataCentre, RegionalTier: c.opts.RegionalTier, Weight: c.opts.Weight, Peers: c.peers.address()}
+	c.self = Member{
+		Name: c.opts.Name, DataCentre: c.opts.DataCentre, RegionalTier: c.opts.RegionalTier, Weight: c.opts.Weight,
+		Peers: cmp.Or(c.opts.AdvertisePeers, c.peers.address()), wide: c.opts.WideGossip.Listen != "",
+	}
 	local, err := c.startPool("gossip", "gossip in "+c.opts.DataCentre, c.opts.Gossip, memberlist.DefaultLANConfig())
 	if err != nil {
 		return err
@@ -111,14 +121,23 @@ func (c *Cluster) Serve(h Handlers) {
 			case <-ctx.Done():
 				return
 			case <-c.changed:
-				members := c.Members()
-				h.OnChange(members)
-				c.roll.call(time.Now(), members)
+				c.takeStock(h.OnChange)
 			case r := <-c.inbox:
 				h.OnRumour(r.topic(), r.payload())
 			}
 		}
 	})
+}
+
+func (c *Cluster) takeStock(onChange func([]Member)) {
+	members := c.Members()
+	onChange(members)
+	if err := c.opts.Dir.WriteFile(rollFile, c.roll.call(time.Now(), members)); err != nil {
+		c.pools[0].warn("the list of nodes was not saved", "error", err)
+	}
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.wide != c.self.wide }); i >= 0 {
+		c.pools[0].warn("only one of two nodes has wide_gossip, so purges miss some: give it to all", "other", members[i].Name)
+	}
 }
 
 // Members returns the live nodes by name. The data centre's own pool, which notices a failure
@@ -174,7 +193,7 @@ func (c *Cluster) Transport() http.RoundTripper { return c.peers.transport }
 
 // Ports returns those on which other nodes reach this one.
 func (c *Cluster) Ports() []uint16 {
-	ports := []uint16{c.self.Peers.Port()}
+	ports := []uint16{c.peers.address().Port()}
 	for _, p := range c.pools {
 		ports = append(ports, p.port)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -20,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
 )
 
 const anyPort = "127.0.0.1:0"
@@ -53,6 +55,9 @@ func start(t *testing.T, dataCentre, name string, seed, wideSeed *testNode, secr
 		opts.WideGossip.Join = []string{wideSeed.Stats().WideGossip}
 	}
 	var err error
+	opts.Dir, err = datadir.Open(t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(opts.Dir.Close)
 	n.Cluster, err = Listen(opts)
 	require.NoError(t, err)
 	t.Cleanup(n.Close)
@@ -146,6 +151,8 @@ func TestStrangersAreKeptOut(t *testing.T) {
 		n.await(t, "a warning", func() bool { return strings.Contains(n.log.String(), "no other node answers") })
 	}
 	assert.Len(t, a.Members(), 1)
+	assert.Empty(t, a.Absent())
+	assert.Equal(t, map[string]string{"at " + a.Stats().Gossip: "this node has not been able to join"}, stranger.Absent())
 
 	_, err := ask(a.Transport(), stranger)
 	assert.ErrorContains(t, err, "is not in this node's secret_file")
@@ -190,4 +197,19 @@ func TestWireFormatV1(t *testing.T) {
 
 	r := newRumour(time.Unix(0x01020304, 0), FloodFinding, []byte("hi"))
 	assert.Regexp(t, `^0101[0-9a-f]{16}00000000010203046869$`, hex.EncodeToString(r))
+}
+
+func TestAbsentNodesOutlastARestart(t *testing.T) {
+	dir, err := datadir.Open(t.TempDir())
+	require.NoError(t, err)
+	defer dir.Close()
+	// This is the stored format.
+	require.NoError(t, dir.WriteFile(rollFile, []byte(`{"version":1,"gone":{"b":"0001-01-01T00:00:00Z","c":"0001-01-01T00:00:00Z","long-gone":"2020-01-01T00:00:00Z"}}`)))
+	for range 2 {
+		c := &Cluster{roll: roll{self: "a"}}
+		require.NoError(t, c.roll.load(dir))
+		assert.Len(t, c.Absent(), 2)
+		require.NoError(t, dir.WriteFile(rollFile, c.roll.call(time.Now(), []Member{{Name: "a"}, {Name: "c"}})))
+		assert.Equal(t, []string{"b"}, slices.Collect(maps.Keys(c.Absent())))
+	}
 }

@@ -19,6 +19,7 @@ type Member struct {
 	Weight       int    `json:"weight"`
 	// Peers is where it takes other nodes' requests.
 	Peers netip.AddrPort `json:"peers"`
+	wide  bool
 }
 
 // meta is what a node gossips about itself. Later versions may only add keys.
@@ -28,10 +29,11 @@ type meta struct {
 	Weight     int            `json:"weight"`
 	Peers      netip.AddrPort `json:"peers"`
 	Regional   string         `json:"regional,omitempty"`
+	Wide       bool           `json:"wide,omitempty"`
 }
 
 func encodeMeta(m Member) []byte {
-	data, _ := json.Marshal(meta{metaVersion, m.DataCentre, m.Weight, m.Peers, m.RegionalTier}) // these types cannot fail
+	data, _ := json.Marshal(meta{metaVersion, m.DataCentre, m.Weight, m.Peers, m.RegionalTier, m.wide}) // these types cannot fail
 	return data
 }
 
@@ -47,5 +49,5 @@ func decodeMember(node *memberlist.Node) (Member, error) {
 	if gossip, ok := netip.AddrFromSlice(node.Addr); ok && m.Peers.Addr().IsUnspecified() {
 		m.Peers = netip.AddrPortFrom(gossip.Unmap(), m.Peers.Port())
 	}
-	return Member{Name: node.Name, DataCentre: m.DataCentre, RegionalTier: m.Regional, Weight: m.Weight, Peers: m.Peers}, nil
+	return Member{Name: node.Name, DataCentre: m.DataCentre, RegionalTier: m.Regional, Weight: m.Weight, Peers: m.Peers, wide: m.Wide}, nil
 }

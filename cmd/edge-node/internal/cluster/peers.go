@@ -39,7 +39,7 @@ func listenForPeers(opts *Options) (*peers, error) {
 	}
 	listener, err := net.Listen("tcp", opts.Peers)
 	if err != nil {
-		return nil, fmt.Errorf("%w: choose another address with node.cluster.peers", err)
+		return nil, fmt.Errorf("%w: choose another address with node.cluster.peers.listen", err)
 	}
 	dial := opts.Dial
 	if dial == nil {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -38,6 +39,7 @@ type pool struct {
 	list     *memberlist.Memberlist
 	queue    memberlist.TransmitLimitedQueue
 	heard    memory
+	hasMet   atomic.Bool // another node
 
 	mu      sync.Mutex
 	members map[string]Member
@@ -140,6 +142,7 @@ func (p *pool) MergeRemoteState([]byte, bool) {}
 
 func (p *pool) NotifyJoin(node *memberlist.Node) {
 	if node.Name != p.cluster.self.Name {
+		p.hasMet.Store(true)
 		p.logger.Info("a node joined", "node", node.Name)
 	}
 	p.NotifyUpdate(node)

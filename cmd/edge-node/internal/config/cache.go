@@ -67,13 +67,17 @@ func (d *decoder) storage(v value, s *Storage) {
 		"collapse_timeout": scalar(d, &s.CollapseTimeout, parseDuration),
 		"peer_timeout":     scalar(d, &s.PeerTimeout, parseDuration),
 		"tiers": d.section(fields{
-			"window":  scalar(d, &s.TierWindow, durationFrom(time.Second)),
-			"revisit": scalar(d, &s.TierRevisit, durationFrom(time.Second)),
+			"window":  scalar(d, &s.TierWindow, durationFrom("1s")),
+			"revisit": scalar(d, &s.TierRevisit, durationFrom("1s")),
 		}),
 		"reserve": func(v value) { d.reserve(v, &s.Reserve) },
 	})
-	if len(d.problems) == faults && s.Dir != "" && s.DiskSize == 0 {
+	switch {
+	case len(d.problems) > faults:
+	case s.Dir != "" && s.DiskSize == 0:
 		d.fail(v, "cache has a dir, so it needs a disk_size")
+	case s.DiskSize > 0 && s.MaxObjectSize > s.DiskSize:
+		d.fail(v, "max_object_size is larger than disk_size: lower it")
 	}
 }
 
@@ -87,7 +91,7 @@ func (d *decoder) reserve(v value, r *reserve.Options) {
 		"access_key":      scalar(d, &r.AccessKey, asIs),
 		"secret_key_file": scalar(d, &r.SecretKey, d.wordFile),
 		"min_lifetime":    scalar(d, &r.MinLifetime, parseDuration),
-		"retention":       scalar(d, &r.Retention, durationFrom(24*time.Hour)),
+		"retention":       scalar(d, &r.Retention, durationFrom("1d")),
 		"timeout":         scalar(d, &r.Timeout, parseDuration),
 	}, "endpoint", "bucket", "access_key", "secret_key_file")
 	if len(d.problems) > faults {
@@ -122,8 +126,14 @@ func (d *decoder) cache(v value, c *Cache) {
 	known["fallback_tier"] = scalar(d, &c.FallbackTier, parseName)
 	known["rules"] = func(v value) { rules = v } // read last, since they start from the site's settings
 	d.mapping(v, known)
-	if len(d.problems) == faults && (c.UpperTier == "" && c.FallbackTier != "" || c.UpperTier != "" && c.Untiered) {
-		d.fail(v, "fallback_tier needs upper_tier, and upper_tier cannot go with \"tiered: false\"")
+	switch {
+	case len(d.problems) > faults:
+	case c.UpperTier == "" && c.FallbackTier != "":
+		d.fail(v, "fallback_tier needs upper_tier")
+	case c.UpperTier != "" && c.UpperTier == c.FallbackTier:
+		d.fail(v, "upper_tier and fallback_tier must differ")
+	case c.UpperTier != "" && c.Untiered:
+		d.fail(v, "upper_tier cannot go with \"tiered: false\": remove one")
 	}
 	if rules.node != nil {
 		listOf(d, &c.Rules, 0, maxCacheRules, func(v value, rule *CacheRule) { d.cacheRule(v, rule, c.CacheSettings) })(rules)

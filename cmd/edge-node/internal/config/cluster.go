@@ -18,8 +18,10 @@ type Cluster struct {
 	// Secrets are all accepted from other nodes, and the first is used towards them.
 	Secrets []Secret
 	// Peers is the address on which other nodes' requests arrive.
-	Peers  string
-	Weight int
+	Peers string
+	// AdvertisePeers is the address that others reach it at, if that differs.
+	AdvertisePeers netip.AddrPort
+	Weight         int
 	// Gossip is the data centre's pool, and WideGossip that of all data centres.
 	Gossip, WideGossip Gossip
 }
@@ -42,7 +44,9 @@ type Gossip struct {
 func (d *decoder) cluster(v value, c *Cluster, listener func(*string) func(value)) {
 	d.mapping(v, fields{
 		"secret_file": scalar(d, &c.Secrets, d.secretsFile),
-		"peers":       listener(&c.Peers),
+		"peers": func(v value) {
+			d.mapping(v, fields{"listen": listener(&c.Peers), "advertise": scalar(d, &c.AdvertisePeers, parseAdvertised)}, "listen")
+		},
 		"weight":      scalar(d, &c.Weight, countUpTo(maxWeight)),
 		"gossip":      func(v value) { d.gossip(v, &c.Gossip, listener) },
 		"wide_gossip": func(v value) { d.gossip(v, &c.WideGossip, listener) },

@@ -83,11 +83,11 @@ func parseDurationOrOff(text string) (time.Duration, error) {
 	return parseDuration(text)
 }
 
-func durationFrom(least time.Duration) func(string) (time.Duration, error) {
+func durationFrom(least string) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) {
 		d, err := parseDuration(text)
-		if err == nil && d < least {
-			return 0, fmt.Errorf("%q is too short: the least is %v", text, least)
+		if shortest, _ := parseDuration(least); err == nil && d < shortest {
+			return 0, fmt.Errorf("%q is too short: the least is %s", text, least)
 		}
 		return d, err
 	}

@@ -92,6 +92,9 @@ func (d *decoder) node(v value, n *Node) {
 			"shutdown": scalar(d, &n.Timeouts.Shutdown, parseDuration),
 		}),
 	})
+	if n.RegionalTier != "" && n.Cluster.WideGossip.Listen == "" && len(d.problems) == 0 {
+		d.fail(v, "regional_tier needs cluster.wide_gossip, by which data centres find each other")
+	}
 }
 
 func (d *decoder) site(v value, names, hosts claims) Site {

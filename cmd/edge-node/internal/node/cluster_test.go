@@ -82,7 +82,7 @@ func TestTwoDataCentresFetchOnce(t *testing.T) {
 	assert.Zero(t, nodes[0].Status().OriginConnections.Opened+nodes[1].Status().OriginConnections.Opened+nodes[2].Status().OriginConnections.Opened)
 	assert.Regexp(t, `^foreshore-near; fwd=uri-miss; stored; ttl=\d+, foreshore-far; hit`, nodes[1].visitor("h3").visit("/0").Header.Get("Cache-Status"))
 
-	assert.Equal(t, caching.PurgeResult{Purged: 60, Unreached: map[string]string{}}, nodes[1].purgeAll())
+	assert.Equal(t, caching.PurgeResult{Purged: 60, Nodes: 4, Unreached: map[string]string{}}, nodes[1].purgeAll())
 	assert.Equal(t, []int64{0, 0, 0, 0}, objects())
 
 	// A peer and the upper tier go without a word.
@@ -96,5 +96,5 @@ func TestTwoDataCentresFetchOnce(t *testing.T) {
 	assert.Equal(t, []string{"far-3", "near-1"}, slices.Sorted(maps.Keys(nodes[0].purgeAll().Unreached)))
 
 	nodes[1].Shutdown(t.Context())
-	eventually(t, func() bool { return strings.HasPrefix(nodes[0].purgeAll().Unreached["far-2"], "it left or failed") })
+	eventually(t, func() bool { return strings.HasPrefix(nodes[0].purgeAll().Unreached["far-2"], "it has been away") })
 }

@@ -79,7 +79,7 @@ func (n *Node) listenToCluster() (err error) {
 		return nil
 	}
 	n.cluster, err = cluster.Listen(cluster.Options{
-		Cluster: c.Cluster, Name: c.Name, DataCentre: c.DataCentre, RegionalTier: c.RegionalTier, Logger: n.opts.Logger,
+		Cluster: c.Cluster, Name: c.Name, DataCentre: c.DataCentre, RegionalTier: c.RegionalTier, Dir: n.dir, Logger: n.opts.Logger,
 	})
 	if err == nil {
 		n.onStop(n.cluster.Close)

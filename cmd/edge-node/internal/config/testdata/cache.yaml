@@ -5,7 +5,7 @@ node:
   regional_tier: madrid
   cluster:
     secret_file: cluster.secret
-    peers: 10.0.0.1:7948
+    peers: {listen: "10.0.0.1:7948", advertise: "198.51.100.1:7948"}
     weight: 3
     gossip: {listen: "10.0.0.1:7946", join: [10.0.0.2:7946]}
     wide_gossip: {listen: ":7947", advertise: "198.51.100.1:7947", join: [seed.example:7947]}
