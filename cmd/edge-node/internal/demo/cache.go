@@ -90,7 +90,7 @@ func (t *tour) tiers(ctx context.Context) error {
 		defer n.Close()
 		nodes = append(nodes, n)
 	}
-	route, err := awaitUpperTier(ctx, nodes, "lisbon")
+	route, err := awaitRoute(ctx, nodes, "lisbon", "porto")
 	if err != nil {
 		return err
 	}
@@ -105,10 +105,11 @@ func (t *tour) tiers(ctx context.Context) error {
 	return t.crowd(ctx, "in the other two, with lisbon down", 30, 1, nodes[:2]...)
 }
 
-func awaitUpperTier(ctx context.Context, nodes []*node.Node, name string) (caching.Route, error) {
+func awaitRoute(ctx context.Context, nodes []*node.Node, upper, fallback string) (caching.Route, error) {
 	lags := func(n *node.Node) bool {
 		status := n.Status()
-		return len(status.Cluster.Members) < len(nodes) || len(status.Cache.Tiers) == 0 || status.Cache.Tiers[0].Upper != name
+		routes := status.Cache.Tiers
+		return len(status.Cluster.Members) < len(nodes) || len(routes) == 0 || routes[0].Upper != upper || routes[0].Fallback != fallback
 	}
 	for deadline := time.Now().Add(time.Minute); slices.ContainsFunc(nodes, lags); time.Sleep(20 * time.Millisecond) {
 		if ctx.Err() != nil || time.Now().After(deadline) {
