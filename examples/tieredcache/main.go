@@ -1,6 +1,7 @@
 // Command tieredcache runs three data centres on loopback, which find the one nearest to the origin and fetch through it.
 //
-// To add a reserve, set S3_ENDPOINT, S3_BUCKET, S3_ACCESS_KEY and S3_SECRET_KEY. A second run then needs no origin.
+// To add a reserve, set S3_ENDPOINT, S3_BUCKET, S3_ACCESS_KEY and S3_SECRET_KEY. Once a run has stayed long enough
+// for its upload, later ones need no origin.
 package main
 
 import (
