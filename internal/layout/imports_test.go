@@ -50,6 +50,7 @@ var public = map[string]rule{
 	"cache":               {nil, caching},
 	"tieredcache":         {[]string{"cache"}, caching},
 	"tieredcache/reserve": {[]string{"cache"}, slices.Concat(metro, s3Client)},
+	"quicksilver":         {nil, []string{"go.etcd.io/bbolt", "golang.org/x/sys"}},
 	"regex":               {nil, []string{"golang.org/x/sys"}},
 }
 
