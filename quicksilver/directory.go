@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -100,6 +101,13 @@ func (s *Store) openExisting(data loaded) error {
 		data.file.Close()
 		return wrongRole(state.IsRoot)
 	}
+	if state.IsRoot {
+		if err := s.replayJournal(data); err != nil {
+			data.file.Close()
+			return err
+		}
+		state = data.file.Current().State
+	}
 	s.self = state.Self
 	if before.Database == state.Database && state.Head.Compare(before.Head.Position) < 0 {
 		// The successor left less than this process has shown, and reads must not go back.
@@ -112,6 +120,23 @@ func (s *Store) openExisting(data loaded) error {
 		return nil
 	}
 	s.adopt(data)
+	return nil
+}
+
+// replayJournal commits the writes that a root acknowledged just before it crashed.
+func (s *Store) replayJournal(data loaded) error {
+	state := data.file.Current().State
+	entries, err := disk.ReadJournal(s.dir, state.Head)
+	if err != nil {
+		return err
+	}
+	if len(entries) > 0 {
+		if err := data.file.Commit(entries, state.Local, disk.Retention{MaxBytes: math.MaxInt64}); err != nil {
+			return err
+		}
+		applyTo(data.cache, entries)
+	}
+	disk.NewJournal(s.dir).Close(true)
 	return nil
 }
 
@@ -199,6 +224,9 @@ func (s *Store) adopt(data loaded) {
 	}
 	s.hearOfEpoch(max(reader.NewestEpoch, reader.Head.Epoch))
 	s.link.wasFreshAt(reader.FreshAt)
+	if reader.IsRoot {
+		s.link.remember(reader.Former)
+	}
 	s.acks.clear()
 	s.change(func(v *view) {
 		*v = view{History: reader.History, isRoot: reader.IsRoot, cache: data.cache, reader: reader}
@@ -232,6 +260,10 @@ func (s *Store) closeFile(why error) error {
 
 // detach frees the directory. No worker runs.
 func (s *Store) detach(why error) error {
+	if s.journal != nil {
+		s.journal.Close(s.view.Load().unsaved == 0)
+		s.journal = nil
+	}
 	err := s.closeFile(why)
 	if s.lock != nil {
 		s.lock.Close()

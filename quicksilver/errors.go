@@ -23,17 +23,19 @@ var (
 	ErrInvalid = errors.New("invalid write")
 	// ErrConflict reports a batch whose condition did not hold.
 	ErrConflict = errors.New("a condition does not hold")
+	// ErrFull reports a Put when the store has reached [Options.DiskBytes].
+	ErrFull = disk.ErrFull
 	// ErrNotRoot reports a write to a replica.
 	ErrNotRoot = errors.New("only the root takes writes")
-	// ErrFenced reports a write to a root that has heard of a later epoch.
+	// ErrFenced reports a root that has heard of a later epoch, or a replica that cannot reach that epoch.
 	ErrFenced = errors.New("another root has taken over")
 	// ErrUnconfirmed reports a write that is on the root's disk, but not known to be on enough replicas'.
 	ErrUnconfirmed = errors.New("too few replicas have confirmed the write")
 
 	// ErrGap reports a position from which the log cannot go on, because it has been trimmed or replaced.
 	ErrGap = errors.New("the log does not continue from that position")
-	// ErrLost reports a write that a later epoch does not have.
-	ErrLost = errors.New("the write is not in the current epoch's history")
+	// ErrLost reports a write that a later epoch, a fork or another database does not have.
+	ErrLost = errors.New("the write is not in the store's history")
 	// ErrDiverged reports an upstream that a replica will not follow without [Store.Resync].
 	ErrDiverged = errors.New("the upstream has another history")
 

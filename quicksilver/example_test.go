@@ -39,12 +39,12 @@ func Example() {
 		log.Fatal(err)
 	}
 	value, err := replica.Get(ctx, "shop/waf")
-	fmt.Println(pos, string(value), err)
+	fmt.Println(pos.Sequence, string(value), err)
 
 	_, err = root.Write(ctx, quicksilver.IfValue("shop/waf", []byte("log")), quicksilver.Put("shop/waf", []byte("off")))
 	fmt.Println(errors.Is(err, quicksilver.ErrConflict))
 	// Output:
-	// 1:1 block <nil>
+	// 1 block <nil>
 	// true
 }
 
@@ -82,10 +82,10 @@ func ExampleStore_Watch() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Printf("at %v %s=%s\n", batch.Position, batch.Changes[0].Key, batch.Changes[0].Value)
+		fmt.Printf("at %v %s=%s\n", batch.Position.Sequence, batch.Changes[0].Key, batch.Changes[0].Value)
 		break
 	}
 	// Output:
 	// have site/blog=v1
-	// at 1:2 site/shop=v7
+	// at 2 site/shop=v7
 }

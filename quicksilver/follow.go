@@ -117,7 +117,7 @@ func (w *watchedBody) Read(p []byte) (int, error) {
 }
 
 func refusal(request wire.Request, status wire.Status) error {
-	own, theirs := Position(request.Head.Position), Position(status.Head)
+	own, theirs := request.Head.Position, status.Head
 	switch status.Verdict {
 	case wire.SendLog, wire.SendSnapshot:
 		return nil
@@ -189,7 +189,7 @@ func (s *Store) takeEntries(ctx context.Context, payload []byte) error {
 	head := v.Head
 	for _, entry := range entries {
 		if !entry.Follows(head) {
-			return fmt.Errorf("%w: entry %v does not follow %v", ErrCorrupt, Position(entry.Position), Position(head.Position))
+			return fmt.Errorf("%w: entry %v does not follow %v", ErrCorrupt, entry.Position, head.Position)
 		}
 		head = entry.Mark
 	}
@@ -216,7 +216,7 @@ func (s *Store) takeHeartbeat(upstream string, payload []byte) error {
 		s.hearOfEpoch(status.NewestEpoch)
 	}
 	if s.link.hear(upstream, status, v.Head.Epoch >= s.newestEpoch.Load()) {
-		s.log.Info("following an upstream", "upstream", upstream, "position", Position(v.Head.Position))
+		s.log.Info("following an upstream", "upstream", upstream, "position", positionOf(v.Head))
 	}
 	return nil
 }
@@ -248,7 +248,7 @@ func (s *Store) bootstrap(ctx context.Context, frames *wire.Reader, request wire
 		return err
 	}
 	s.counters.bootstraps.Add(1)
-	s.log.Info("took a snapshot", "position", Position(history.Head.Position))
+	s.log.Info("took a snapshot", "position", positionOf(history.Head))
 	s.link.mu.Lock()
 	defer s.link.mu.Unlock()
 	if resync != nil && s.link.resync == resync {

@@ -1,6 +1,9 @@
 package quicksilver
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 var errReleased = fmt.Errorf("%w: it has released its files", ErrUnavailable)
 
@@ -22,6 +25,9 @@ func (s *Store) Release() error {
 	if err := s.saveBeforeLeaving(); err != nil {
 		s.startShift()
 		return err
+	}
+	if s.view.Load().isRoot {
+		s.link.wasFreshAt(time.Now())
 	}
 	if err := s.detach(errReleased); err != nil {
 		s.log.Warn("the file did not close cleanly", "error", err) // the directory is free all the same

@@ -1,6 +1,7 @@
 package quicksilver
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -14,15 +15,15 @@ type health struct {
 	file *disk.File
 	// damage means that the file takes no more commits. A replica fetches a new one.
 	damage error
-	// saveErr is the last commit's failure, which the next may not have.
-	saveErr      error
-	isLogDamaged bool
+	// These are the last commit's and the last append's failures, which the next may not have.
+	saveErr, journalErr error
+	isLogDamaged        bool
 }
 
 func (h *health) reset(reader *disk.Reader) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.file, h.damage, h.saveErr, h.isLogDamaged = reader.File, nil, nil, false
+	h.file, h.damage, h.saveErr, h.journalErr, h.isLogDamaged = reader.File, nil, nil, nil, false
 }
 
 // setDamage reports whether that is news.
@@ -40,6 +41,12 @@ func (h *health) state() (isLogDamaged bool, saveErr, damage error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.isLogDamaged, h.saveErr, h.damage
+}
+
+func (h *health) err() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return cmp.Or(h.damage, h.saveErr, h.journalErr)
 }
 
 func (h *health) damaged() error {

@@ -126,6 +126,12 @@ func (n *node) all() map[string]string {
 	return items
 }
 
+// settle waits until the file has everything.
+func (n *node) settle() {
+	require.NoError(n.t, n.Release())
+	require.NoError(n.t, n.Reclaim())
+}
+
 func (n *node) backup() *bytes.Buffer {
 	var out bytes.Buffer
 	_, err := n.Backup(n.t.Context(), &out)

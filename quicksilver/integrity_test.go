@@ -65,6 +65,7 @@ func TestADamagedRootDoesNotOpenOrPassItsDamageOn(t *testing.T) {
 	root := newRoot(t)
 	root.put("k", "precious")
 	root.fill() // bbolt may keep its own copy of a very small bucket
+	root.settle()
 	root.damage("data.db", "precious")
 	replica := newReplica(t, root)
 	assert.ErrorIs(t, root.awaitErr("checksum"), qs.ErrCorrupt)
@@ -151,7 +152,8 @@ func TestAReplicaKeepsItsDataUntilToldOtherwise(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			root := newRoot(t)
 			other, replica := c.other(t, root), newReplica(t, root)
-			replica.reach(root.put("k", "precious"))
+			precious := root.put("k", "precious")
+			replica.reach(precious)
 			require.NoError(t, replica.SetUpstreams([]string{other.server.URL}))
 			assert.ErrorIs(t, replica.awaitErr(c.want), qs.ErrDiverged)
 			assert.Equal(t, map[string]string{"k": "precious"}, replica.all())
@@ -160,6 +162,8 @@ func TestAReplicaKeepsItsDataUntilToldOtherwise(t *testing.T) {
 			require.NoError(t, replica.Resync(bounded(t)))
 			replica.reach(other.write(qs.Put("new", nil), qs.Replicated(1)))
 			assert.Equal(t, other.all(), replica.all())
+			assert.ErrorIs(t, other.WaitFor(bounded(t), precious), qs.ErrLost, "the same numbers are not the same write")
+			assert.ErrorIs(t, replica.watch("", precious).end(), qs.ErrGap)
 		})
 	}
 }

@@ -53,6 +53,13 @@ func (l *link) state() (upstreams []string, current string) {
 	return l.upstreams, l.current
 }
 
+// remember sets the stores that a root tells of its epoch.
+func (l *link) remember(former []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.upstreams = former
+}
+
 func (l *link) path() []record.ID {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -113,10 +120,11 @@ func (l *link) err() error {
 }
 
 func (s *Store) staleness(v *view) time.Duration {
-	if v.isRoot && s.fence(v) == nil {
+	switch fresh := s.link.freshAt(); {
+	case v.cache == nil || s.fence(v) != nil:
+	case v.isRoot && v.reader != nil:
 		return 0
-	}
-	if fresh := s.link.freshAt(); !fresh.IsZero() && !v.isRoot && v.cache != nil {
+	case !fresh.IsZero():
 		return max(time.Since(fresh), 0)
 	}
 	return never

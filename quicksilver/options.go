@@ -28,9 +28,10 @@ type Options struct {
 	// MemoryBytes bounds the values, index, filter and recent entries in memory. It is 256 MiB by
 	// default, from 4 MiB to 16 GiB, and is taken only as needed.
 	MemoryBytes int64
-	// DiskBytes bounds the file, and writes fail beyond it. That much address space is reserved.
-	// It is 16 GiB by default and at least 16 MiB. On Windows the file has that size from the start,
-	// so there, as on 32-bit systems, the default is 512 MiB.
+	// DiskBytes limits the pages that hold data and log. Beyond it the root takes only deletions. It is
+	// 16 GiB by default, and at least 16 MiB. The file also has replaced pages, so it can grow by up to
+	// 2 GiB more, or three times DiskBytes if that is less. That much address space is reserved. On Windows
+	// the file has its full size from the start, so there, as on 32-bit systems, the default is 128 MiB.
 	DiskBytes int64
 	// LogAge is how long the log keeps an entry: a week by default.
 	LogAge time.Duration
@@ -54,7 +55,7 @@ const (
 func (o Options) withDefaults() (Options, error) {
 	defaultDisk := int64(16 << 30)
 	if runtime.GOOS == "windows" || bits.UintSize == 32 {
-		defaultDisk = 512 << 20
+		defaultDisk = 128 << 20
 	}
 	o.MemoryBytes = cmp.Or(o.MemoryBytes, 256<<20)
 	o.DiskBytes = cmp.Or(o.DiskBytes, defaultDisk)
@@ -65,8 +66,8 @@ func (o Options) withDefaults() (Options, error) {
 	switch {
 	case o.MemoryBytes < 4<<20 || o.MemoryBytes > 16<<30:
 		return o, fmt.Errorf("MemoryBytes is %d: it must be from 4 MiB to 16 GiB", o.MemoryBytes)
-	case o.DiskBytes < 16<<20 || o.DiskBytes > 1<<min(40, bits.UintSize-2):
-		return o, fmt.Errorf("DiskBytes is %d: it must be from 16 MiB to 1 TiB, or to 1 GiB on a 32-bit system", o.DiskBytes)
+	case o.DiskBytes < 16<<20 || o.DiskBytes > 1<<min(40, bits.UintSize-4):
+		return o, fmt.Errorf("DiskBytes is %d: it must be from 16 MiB to 1 TiB, or to 256 MiB on a 32-bit system", o.DiskBytes)
 	case o.LogAge < 0:
 		return o, fmt.Errorf("LogAge is %v: it cannot be negative", o.LogAge)
 	case o.LogBytes < 0 || o.LogBytes > o.DiskBytes/2:
@@ -85,8 +86,8 @@ func checkUpstreams(upstreams []string) error {
 	}
 	for i, upstream := range upstreams {
 		u, err := url.Parse(upstream)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-			return fmt.Errorf("upstream %d is not a URL like https://host:port/path, with no password or query", i+1)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" || len(upstream) > 2048 {
+			return fmt.Errorf("upstream %d is not a URL like https://host:port/path, with no password or query and at most 2,048 bytes", i+1)
 		}
 	}
 	return nil

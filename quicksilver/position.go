@@ -1,6 +1,7 @@
 package quicksilver
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,26 +16,46 @@ type Position struct {
 	Epoch uint64
 	// Sequence rises by one with each batch and with each new epoch.
 	Sequence uint64
+	// Check is the start of the log's running hash. With it, WaitFor and Watch tell this position from
+	// the same numbers in a fork or another database, as far back as the log reaches. Zero is not checked.
+	Check uint32
 }
 
-// ParsePosition reads what String wrote.
+func positionOf(m record.Mark) Position {
+	return Position{m.Epoch, m.Sequence, binary.BigEndian.Uint32(m.Hash[:])}
+}
+
+func (p Position) numbers() record.Position {
+	return record.Position{Epoch: p.Epoch, Sequence: p.Sequence}
+}
+
+func (p Position) agreesWith(hash record.Hash) bool {
+	return p.Check == 0 || p.Check == binary.BigEndian.Uint32(hash[:])
+}
+
+// ParsePosition reads what String wrote. The check may be left out.
 func ParsePosition(s string) (Position, error) {
-	first, second, _ := strings.Cut(s, ":")
+	first, rest, _ := strings.Cut(s, ":")
+	second, third, hasCheck := strings.Cut(rest, ":")
 	epoch, err1 := strconv.ParseUint(first, 10, 64)
 	sequence, err2 := strconv.ParseUint(second, 10, 64)
-	if err1 != nil || err2 != nil {
-		return Position{}, fmt.Errorf("%.50q is not a position, such as 1:42", s)
+	check, err3 := strconv.ParseUint(third, 16, 32)
+	if err1 != nil || err2 != nil || hasCheck && err3 != nil {
+		return Position{}, fmt.Errorf("%.60q is not a position, such as 1:42 or 1:42:9f3a6c01", s)
 	}
-	return Position{epoch, sequence}, nil
+	return Position{epoch, sequence, uint32(check)}, nil
 }
 
-// String returns the epoch and the sequence, such as "1:42".
-func (p Position) String() string { return fmt.Sprintf("%d:%d", p.Epoch, p.Sequence) }
+// String returns the epoch, the sequence and any check, such as "1:42:9f3a6c01".
+func (p Position) String() string {
+	if p.Check == 0 {
+		return p.numbers().String()
+	}
+	return fmt.Sprintf("%v:%08x", p.numbers(), p.Check)
+}
 
 // Compare returns -1, 0 or 1, ordering by epoch and then by sequence.
-func (p Position) Compare(other Position) int {
-	return record.Position(p).Compare(record.Position(other))
-}
+func (p Position) Compare(other Position) int { return p.numbers().Compare(other.numbers()) }
 
 // MarshalText returns what String does.
 func (p Position) MarshalText() ([]byte, error) { return []byte(p.String()), nil }

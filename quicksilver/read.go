@@ -86,10 +86,10 @@ func (v *view) appendFromDisk(dst []byte, key string) ([]byte, error) {
 }
 
 // Position returns the position that reads show now. It is zero while a replica has no data.
-func (s *Store) Position() Position { return Position(s.view.Load().Head.Position) }
+func (s *Store) Position() Position { return positionOf(s.view.Load().Head) }
 
 // WaitFor returns once reads show the write at pos, or with the zero position once they show anything.
-// It returns [ErrLost] if the store is in a later epoch that does not have that write.
+// It returns [ErrLost] if the store has passed pos in a history that does not have that write.
 func (s *Store) WaitFor(ctx context.Context, pos Position) error {
 	for {
 		v := s.view.Load()
@@ -97,10 +97,21 @@ func (s *Store) WaitFor(ctx context.Context, pos Position) error {
 		case v.missing == ErrClosed: //nolint:errorlint // it is never wrapped
 			return ErrClosed
 		case v.cache == nil:
-		case pos == Position{} || v.Includes(record.Position(pos)):
+		case pos == Position{}:
 			return nil
-		case pos.Compare(Position(v.Head.Position)) <= 0:
-			return fmt.Errorf("%w: %v, since the store is at %v", ErrLost, pos, Position(v.Head.Position))
+		case pos.Compare(positionOf(v.Head)) <= 0:
+			isIncluded := v.Includes(pos.numbers())
+			if isIncluded && pos.Check != 0 {
+				hash, err := v.hashAt(pos.Sequence)
+				if s.shouldRetry(v, err) {
+					continue
+				}
+				isIncluded = err != nil || pos.agreesWith(hash)
+			}
+			if !isIncluded {
+				return fmt.Errorf("%w: %v, since the store is at %v", ErrLost, pos, positionOf(v.Head))
+			}
+			return nil
 		}
 		select {
 		case <-v.replaced:

@@ -161,7 +161,7 @@ func TestASnapshotStandsStillAndHoldsUpNoWriter(t *testing.T) {
 	assert.ErrorIs(t, err, qs.ErrNotFound)
 
 	root.stop()
-	_, err = snapshot.Get(t.Context(), "b")
+	_, err = snapshot.Get(t.Context(), "c")
 	assert.ErrorIs(t, err, qs.ErrUnavailable)
 	snapshot.Close()
 }

@@ -33,43 +33,17 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) (Position, error) {
 	if err != nil {
 		return Position{}, fmt.Errorf("making a backup: %w", err)
 	}
-	return Position(mark.Position), nil
+	return positionOf(mark), nil
 }
 
 // Restore replaces a root's data with a backup, in a new epoch, and returns the epoch's first position.
 // Exactly the writes up to the backup's position survive, and replicas give up any others. To rebuild a
-// lost root, open an empty directory and restore there: it becomes the backup's database.
+// lost root, open an empty directory and restore there: it becomes the backup's database, whatever it was.
 //
 // A backup that is damaged or cut short changes nothing. Otherwise the old file is kept as replaced.db
-// until the next restore, where the file system has hard links.
-func (s *Store) Restore(ctx context.Context, backup io.Reader) (start Position, err error) {
-	err = s.manage(func() error {
-		if !s.view.Load().isRoot {
-			return fmt.Errorf("%w: promote the replica first", ErrNotRoot)
-		}
-		builder, err := s.readBackup(ctx, backup)
-		if err != nil {
-			return err
-		}
-		defer builder.Abandon()
-		s.endShift(errNewEpoch)
-		defer s.startShift()
-		entry := s.epochAfter(builder.History().Head)
-		if err := builder.AddEntries([]*record.Entry{entry}); err != nil {
-			return err
-		}
-		if err := builder.Finish(disk.Local{IsRoot: true, Self: s.self}); err != nil {
-			return err
-		}
-		if err := os.Remove(s.path(replacedName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if err := os.Link(s.path(dataName), s.path(replacedName)); err != nil {
-			s.log.Warn("could not keep the file that the backup replaces", "error", err)
-		}
-		start = Position(entry.Position)
-		return s.install()
-	})
+// until the next restore, where the file system has hard links. ctx does not interrupt a Read.
+func (s *Store) Restore(ctx context.Context, backup io.Reader) (Position, error) {
+	start, err := s.restore(ctx, backup)
 	if err != nil {
 		return Position{}, fmt.Errorf("restoring a backup: %w", err)
 	}
@@ -77,13 +51,65 @@ func (s *Store) Restore(ctx context.Context, backup io.Reader) (start Position, 
 	return start, nil
 }
 
+// restore holds no lock while it reads, since backup may block.
+func (s *Store) restore(ctx context.Context, backup io.Reader) (start Position, err error) {
+	current := s.shift.Load()
+	switch {
+	case current.ctx.Err() != nil:
+		return start, context.Cause(current.ctx)
+	case !s.view.Load().isRoot:
+		return start, fmt.Errorf("%w: promote the replica first", ErrNotRoot)
+	case s.isRestoring.Swap(true):
+		return start, errors.New("another restore is in progress")
+	}
+	defer s.isRestoring.Store(false)
+	builder, err := s.readBackup(ctx, backup)
+	if err != nil {
+		return start, err
+	}
+	defer builder.Abandon()
+	err = s.manage(func() error {
+		if err := context.Cause(current.ctx); err != nil {
+			return err
+		}
+		s.endShift(errNewEpoch)
+		defer s.startShift()
+		entry := s.epochAfter(builder.History().Head)
+		if err := builder.AddEntries([]*record.Entry{entry}); err != nil {
+			return err
+		}
+		if err := builder.Finish(s.local(true)); err != nil {
+			return err
+		}
+		if err := s.keepReplacedFile(); err != nil {
+			s.log.Warn("could not keep the file that the backup replaces", "error", err)
+		}
+		start = positionOf(entry.Mark)
+		if err := s.install(); err != nil {
+			return err
+		}
+		s.journal.Close(true)
+		s.journal = nil
+		return nil
+	})
+	return start, err
+}
+
+func (s *Store) keepReplacedFile() error {
+	if err := os.Remove(s.path(replacedName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return errors.Join(s.saveBeforeLeaving(), os.Link(s.path(dataName), s.path(replacedName)))
+}
+
 func (s *Store) readBackup(ctx context.Context, backup io.Reader) (*disk.Builder, error) {
 	magic := make([]byte, len(backupMagic))
-	if _, err := io.ReadFull(backup, magic); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+	n, err := io.ReadFull(backup, magic)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, err
 	}
 	version := len(magic) - 1
-	if string(magic[:version]) != backupMagic[:version] {
+	if n < len(magic) || string(magic[:version]) != backupMagic[:version] {
 		return nil, fmt.Errorf("%w: it does not start like a backup", ErrCorrupt)
 	}
 	if magic[version] != backupMagic[version] {
@@ -130,7 +156,7 @@ func (s *Store) Promote(ctx context.Context) (start Position, err error) {
 		}
 		s.hearOfEpoch(entry.Epoch)
 		s.saveIdentity()
-		start = Position(entry.Position)
+		start = positionOf(entry.Mark)
 		return nil
 	})
 	if err != nil {

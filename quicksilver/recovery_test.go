@@ -3,6 +3,7 @@ package quicksilver_test
 import (
 	"bytes"
 	"errors"
+	"io"
 	"path/filepath"
 	"testing"
 
@@ -61,7 +62,7 @@ func TestABadBackupChangesNothing(t *testing.T) {
 			_, err := root.Restore(t.Context(), bytes.NewReader(bad))
 			if i == 8 && len(bad) > i {
 				require.ErrorContains(t, err, "version 3")
-			} else if i != 8 {
+			} else {
 				require.ErrorIs(t, err, qs.ErrCorrupt, i)
 			}
 		}
@@ -96,7 +97,7 @@ func TestPromotionKeepsWhatTheReplicaHadAndFencesTheOldRoot(t *testing.T) {
 	start, err := heir.Promote(t.Context())
 	require.NoError(t, err)
 	pos := heir.write(qs.Put("new", nil), qs.Replicated(2))
-	assert.Equal(t, qs.Position{Epoch: start.Epoch, Sequence: kept.Sequence + 2}, pos)
+	assert.Zero(t, pos.Compare(qs.Position{Epoch: start.Epoch, Sequence: kept.Sequence + 2}))
 	for _, n := range []*node{heir, behind, ahead} {
 		n.reach(pos)
 		assert.Equal(t, map[string]string{"k": "kept", "new": ""}, n.all())
@@ -126,12 +127,35 @@ func TestThePromotedReplicaItselfFencesTheOldRootWhenItReturns(t *testing.T) {
 	old.stop()
 	start, err := heir.Promote(t.Context())
 	require.NoError(t, err)
+	heir.opts.Upstreams = nil
+	heir.restart()
 	old.open()
 	old.awaitFence()
+	assert.ErrorIs(t, newReplica(t, old).awaitErr("no upstream has its epoch"), qs.ErrFenced)
 
 	heir.stop()
 	again, err := old.Promote(t.Context())
 	require.NoError(t, err)
 	assert.Greater(t, again.Epoch, start.Epoch)
 	old.put("k", "the fence is lifted")
+}
+
+func TestARestoreThatWaitsForItsInputHoldsUpNothing(t *testing.T) {
+	root := newRoot(t)
+	backup := root.backup().Bytes()
+	r, w := io.Pipe()
+	failure := make(chan error)
+	go func() {
+		_, err := root.Restore(t.Context(), r)
+		failure <- err
+	}()
+	_, err := w.Write(backup[:20])
+	require.NoError(t, err)
+	root.put("k", "kept")
+	root.stop()
+	_, err = w.Write(backup[20:])
+	require.NoError(t, err)
+	assert.ErrorIs(t, <-failure, qs.ErrClosed)
+	root.open()
+	assert.Equal(t, "kept", root.get("k"))
 }

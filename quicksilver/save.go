@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// saveDelay lets a replica share one commit among many entries, and keeps it out of the way of
+	// saveDelay lets a store share one commit among many entries, and keeps it out of the way of
 	// passing them on.
 	saveDelay = 100 * time.Millisecond
 	// freshnessInterval is how often an idle replica writes down that it was up to date.
@@ -20,7 +20,11 @@ const (
 )
 
 func (s *Store) local(isRoot bool) disk.Local {
-	return disk.Local{IsRoot: isRoot, Self: s.self, NewestEpoch: s.newestEpoch.Load(), FreshAt: s.link.freshAt()}
+	local := disk.Local{IsRoot: isRoot, Self: s.self, NewestEpoch: s.newestEpoch.Load(), FreshAt: s.link.freshAt()}
+	if isRoot {
+		local.Former, _ = s.link.state()
+	}
+	return local
 }
 
 func (s *Store) retention() disk.Retention {
@@ -76,9 +80,7 @@ func (s *Store) isBacklogged(v *view, share int64) bool {
 	return v.unsavedBytes*share > s.opts.entryBytes() || int64(v.unsaved)*share > maxEntriesInMemory
 }
 
-func isAwaited(entry *record.Entry) bool { return entry.Replicas > 0 }
-
-// saveInBackground is a replica's writer.
+// saveInBackground moves entries from memory to the file.
 func (s *Store) saveInBackground(ctx context.Context) {
 	chores := time.NewTicker(s.opts.patience())
 	defer chores.Stop()
@@ -86,7 +88,7 @@ func (s *Store) saveInBackground(ctx context.Context) {
 	for {
 		v := s.view.Load()
 		canSave := v.unsaved > 0 && v.reader != nil && s.health.damaged() == nil
-		mustConfirm := slices.ContainsFunc(v.last(v.unsaved), isAwaited)
+		mustConfirm := !v.isRoot && v.awaited > v.Head.Sequence-uint64(v.unsaved)
 		if !canSave || !mustConfirm && !s.isBacklogged(v, 2) {
 			if canSave && due == nil {
 				due = time.After(saveDelay)
@@ -113,18 +115,17 @@ func (s *Store) saveInBackground(ctx context.Context) {
 
 func (s *Store) saveAndConfirm() error {
 	before := s.view.Load()
-	if err := s.save(nil, false); err != nil {
+	if err := s.save(nil, before.isRoot); err != nil {
 		return err
 	}
 	// The commit may have taken entries that came after the first look.
 	after := s.view.Load()
-	if after.reader == nil || after.cache != before.cache {
-		return nil
-	}
-	saved := int(after.reader.Head.Sequence - (before.Head.Sequence - uint64(before.unsaved)))
-	if all := saved + after.unsaved; all > len(after.recent) || slices.ContainsFunc(after.last(all)[:saved], isAwaited) {
+	if !after.isRoot && after.reader != nil && after.awaited > before.Head.Sequence-uint64(before.unsaved) {
 		s.acks.add(s.self, after.reader.Head)
 		s.link.news.raise()
+	}
+	if s.hasChores(after) {
+		s.chores.raise() // a long log is trimmed in steps
 	}
 	return nil
 }
@@ -132,7 +133,7 @@ func (s *Store) saveAndConfirm() error {
 // saveBeforeLeaving runs when the workers have stopped.
 func (s *Store) saveBeforeLeaving() error {
 	v := s.view.Load()
-	if v.isRoot && !s.hasChores(v) || s.health.damaged() != nil {
+	if v.isRoot && v.unsaved == 0 && !s.hasChores(v) || s.health.damaged() != nil {
 		return nil
 	}
 	if err := s.save(nil, v.isRoot); err != nil {

@@ -41,7 +41,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 }
 
 // Position returns the position that it shows, from which a watch can go on.
-func (n *Snapshot) Position() Position { return Position(n.view.Head.Position) }
+func (n *Snapshot) Position() Position { return positionOf(n.view.Head) }
 
 // Close frees the snapshot.
 func (n *Snapshot) Close() {

@@ -2,6 +2,7 @@ package quicksilver
 
 import (
 	"cmp"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -28,17 +29,18 @@ type Stats struct {
 	// it can be a minute too high. It is over a century if there was no such time, and on a fenced root.
 	Staleness time.Duration
 	// Err says why the store is not working as it should, and is nil if it is. It may wrap
-	// [ErrDiverged], [ErrFenced], [ErrCorrupt] or [ErrUnavailable].
+	// [ErrDiverged], [ErrFenced], [ErrFull], [ErrCorrupt] or [ErrUnavailable].
 	Err error
 
-	// Keys is the count at Durable.
+	// Keys, DiskBytes and LogBytes describe the file, which is up to about 100 ms behind.
 	Keys int64
 	// InMemory reports whether every value is in memory.
-	InMemory                         bool
+	InMemory bool
+	// These three are what it uses of the options with the same names.
 	MemoryBytes, DiskBytes, LogBytes int64
 	Followers                        int
 
-	// DiskReads counts the reads that memory could not answer, and Commits the writes to disk.
+	// DiskReads counts the reads that memory could not answer, and Commits the writes to the journal and the file.
 	DiskReads, Commits uint64
 	// Bootstraps counts the snapshots that it took from upstream, and Corruptions the damage that it found in its files.
 	Bootstraps, Corruptions uint64
@@ -50,7 +52,7 @@ type Stats struct {
 func (s *Store) Stats() Stats {
 	s.changing.Lock()
 	v := s.view.Load()
-	stats := Stats{IsRoot: v.isRoot, Position: Position(v.Head.Position), MemoryBytes: v.recentBytes}
+	stats := Stats{IsRoot: v.isRoot, Position: positionOf(v.Head), MemoryBytes: v.recentBytes}
 	if v.cache != nil {
 		stats.InMemory, stats.MemoryBytes = v.cache.HasEveryValue(), stats.MemoryBytes+v.cache.Bytes()
 	}
@@ -60,16 +62,20 @@ func (s *Store) Stats() Stats {
 		stats.Database = v.Database.String()
 	}
 	if r := v.reader; r != nil {
-		stats.Durable, stats.LogStart = Position(r.Head.Position), Position(r.LogBase.Position)
-		stats.Keys, stats.DiskBytes, stats.LogBytes = int64(r.Keys), r.FileBytes, r.LogBytes
+		stats.Durable, stats.LogStart = positionOf(r.Head), positionOf(r.LogBase)
+		stats.Keys, stats.DiskBytes, stats.LogBytes = int64(r.Keys), r.UsedBytes, r.LogBytes
 	}
-	_, saveErr, damage := s.health.state()
+	if v.isRoot && v.reader != nil {
+		stats.Durable = stats.Position
+	}
 	var linkErr error
 	if !v.isRoot && s.shift.Load().ctx.Err() == nil {
 		_, stats.Upstream = s.link.state()
-		linkErr = s.link.err()
+		if linkErr = s.link.err(); linkErr == nil && v.cache != nil && s.newestEpoch.Load() > v.Head.Epoch {
+			linkErr = fmt.Errorf("%w: no upstream has its epoch %d yet", ErrFenced, s.newestEpoch.Load())
+		}
 	}
-	stats.Staleness, stats.Err = s.staleness(v), cmp.Or(damage, saveErr, s.fence(v), linkErr, v.missing)
+	stats.Staleness, stats.Err = s.staleness(v), cmp.Or(s.health.err(), s.fence(v), s.fullness(v), linkErr, v.missing)
 	c := &s.counters
 	stats.Followers, stats.DiskReads, stats.Commits = int(c.followers.Load()), c.diskReads.Load(), c.commits.Load()
 	stats.Bootstraps, stats.Corruptions, stats.DivergedFollowers = c.bootstraps.Load(), c.corruptions.Load(), c.refusals.Load()

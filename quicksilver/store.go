@@ -1,6 +1,7 @@
 package quicksilver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -31,11 +32,14 @@ type Store struct {
 	saving   sync.Mutex // guards file
 	changing sync.Mutex // guards changes to the view and its cache
 
-	lock   *os.File   // nil while released
-	file   *disk.File // nil while released, and until a replica has data
-	self   record.ID
-	closed bool
+	lock *os.File   // nil while released
+	file *disk.File // nil while released, and until a replica has data
+	// journal is nil unless the store is a root with its files. During a shift only commitWrites uses it.
+	journal *disk.Journal
+	self    record.ID
+	closed  bool
 
+	isRestoring atomic.Bool
 	shift       atomic.Pointer[shift]
 	writes      chan *write
 	coldKeys    chan string
@@ -95,9 +99,12 @@ func (s *Store) startShift() {
 	next := &shift{}
 	next.ctx, next.end = context.WithCancelCause(context.Background())
 	s.shift.Store(next)
-	workers := []func(context.Context){s.warm, s.refilter, s.follow, s.saveInBackground, s.survey, s.report}
+	workers := []func(context.Context){s.warm, s.refilter, s.saveInBackground, s.survey}
 	if s.view.Load().isRoot {
-		workers = []func(context.Context){s.warm, s.refilter, s.commitWrites, s.survey}
+		s.journal = cmp.Or(s.journal, disk.NewJournal(s.dir))
+		workers = append(workers, s.commitWrites)
+	} else {
+		workers = append(workers, s.follow, s.report)
 	}
 	for _, work := range workers {
 		next.workers.Go(func() { work(next.ctx) })
@@ -111,7 +118,7 @@ func (s *Store) endShift(cause error) {
 	current.workers.Wait()
 }
 
-// Close saves what a replica has not saved yet, ends streams, watches and snapshots, and frees the
+// Close saves what is not in the file yet, ends streams, watches and snapshots, and frees the
 // directory. Call it before [net/http.Server.Shutdown], which would wait for the streams.
 func (s *Store) Close() error {
 	s.managing.Lock()

@@ -9,6 +9,9 @@ import (
 	"github.com/foreshore-go/foreshore/quicksilver/internal/wire"
 )
 
+// fencingTime is how long a promoted root keeps telling its former upstreams.
+const fencingTime = 30 * 24 * time.Hour
+
 // exchange gives an upstream this store's acks and newest epoch, and returns its status.
 func (s *Store) exchange(ctx context.Context, upstream string, request wire.Request) (wire.Status, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -48,6 +51,9 @@ func (s *Store) survey(ctx context.Context) {
 	for isFirst := true; isFirst || sleep(ctx, s.opts.patience()); isFirst = false {
 		upstreams, current := s.link.state()
 		v := s.view.Load()
+		if v.isRoot && time.Since(time.UnixMilli(int64(v.Head.Epoch))) > fencingTime {
+			return
+		}
 		if !v.isRoot && current == "" {
 			continue // follow is trying them all
 		}

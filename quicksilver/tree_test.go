@@ -82,6 +82,9 @@ func TestAReplicaCatchesUpFromTheLogOrElseFromASnapshot(t *testing.T) {
 			replica.stop()
 			root.write(qs.Delete("gone"))
 			pos := root.fill()
+			if c.bootstraps > 0 {
+				eventually(t, func() bool { return root.Stats().LogStart.Sequence > 2 })
+			}
 			root.restart() // so that the entries come from its disk
 			replica.open()
 			replica.reach(pos)
@@ -191,7 +194,7 @@ func TestAStalledFollowerHoldsNobodyUp(t *testing.T) {
 	for range 4 { // more than the sockets' buffers take
 		quick.reach(root.fill())
 	}
-	assert.LessOrEqual(t, root.Stats().MemoryBytes, int64(smallest))
+	eventually(t, func() bool { return root.Stats().MemoryBytes <= smallest })
 	require.NoError(t, root.Release())
 	require.Eventually(t, func() bool { return root.Stats().Followers == 0 }, 10*time.Second, time.Millisecond)
 }

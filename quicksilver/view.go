@@ -11,7 +11,7 @@ import (
 )
 
 // maxEntriesInMemory applies before they are on disk, and again after. A read from disk searches the first lot.
-const maxEntriesInMemory = 2048
+const maxEntriesInMemory = 8192
 
 // view is a store's state at one moment. It is replaced and never changed, and that is what makes
 // a batch appear whole to readers who take no lock.
@@ -28,6 +28,8 @@ type view struct {
 	recent                    []*record.Entry
 	unsaved, arriving         int
 	recentBytes, unsavedBytes int64
+	// awaited is the sequence number of the last entry whose writer waits for replicas.
+	awaited uint64
 
 	// replaced is closed when there is a newer view.
 	replaced chan struct{}
@@ -60,21 +62,28 @@ func (s *Store) show(entries []*record.Entry) {
 	for _, entry := range entries {
 		next.recentBytes += entry.Weight()
 		next.unsavedBytes += entry.Weight()
-	}
-	s.publish(next)
-	for _, entry := range entries {
-		for _, op := range entry.Ops {
-			if op.Deleted {
-				next.cache.Delete(op.Key)
-			} else {
-				next.cache.Put(op.Key, op.Value)
-			}
+		if entry.Replicas > 0 {
+			next.awaited = entry.Sequence
 		}
 	}
+	s.publish(next)
+	applyTo(next.cache, entries)
 	// Nothing has happened that a waiter would care about, so the channel stays.
 	settled := *s.view.Load()
 	settled.arriving = 0
 	s.view.Store(&settled)
+}
+
+func applyTo(cache *memory.Cache, entries []*record.Entry) {
+	for _, entry := range entries {
+		for _, op := range entry.Ops {
+			if op.Deleted {
+				cache.Delete(op.Key)
+			} else {
+				cache.Put(op.Key, op.Value)
+			}
+		}
+	}
 }
 
 // saved moves the view on to a newer reader, and forgets the oldest entries.

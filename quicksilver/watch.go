@@ -30,7 +30,7 @@ type Change struct {
 
 // Watch yields, in order, every batch after a position that changes a key with the prefix, cut down to
 // those keys. Take the position from a [Snapshot], a write or an earlier batch. The zero position means
-// the database's start, and one that the store has not reached yet is waited for.
+// the database's start, which only a log that is whole reaches. One that is still to come is waited for.
 //
 // A slow watcher reads from the log, so it costs no memory and holds nobody up. The watch ends only with
 // an error: ctx's, [ErrClosed], or [ErrGap] if the log has been trimmed, or replaced by a snapshot or
@@ -56,7 +56,7 @@ func (s *Store) Watch(ctx context.Context, prefix string, after Position) iter.S
 }
 
 func batchOf(entry *record.Entry, ops []record.Op) Batch {
-	batch := Batch{Position: Position(entry.Position), Time: time.Unix(0, entry.Time), Changes: make([]Change, len(ops))}
+	batch := Batch{Position: positionOf(entry.Mark), Time: time.Unix(0, entry.Time), Changes: make([]Change, len(ops))}
 	for i, op := range ops {
 		if batch.Changes[i] = (Change{Key: string(op.Key), Deleted: op.Deleted}); !op.Deleted {
 			batch.Changes[i].Value = bytes.Clone(op.Value)
@@ -77,12 +77,15 @@ func (s *Store) markAt(ctx context.Context, pos Position) (record.Mark, error) {
 			return record.Mark{}, err
 		}
 		v := s.view.Load()
-		if !v.Includes(record.Position(pos)) {
+		if !v.Includes(pos.numbers()) {
 			continue
 		}
 		hash, err := v.hashAt(pos.Sequence)
+		if err == nil && !pos.agreesWith(hash) {
+			continue // the history has just been replaced, which WaitFor will say
+		}
 		if err == nil {
-			return record.Mark{Position: record.Position(pos), Hash: hash}, nil
+			return record.Mark{Position: pos.numbers(), Hash: hash}, nil
 		}
 		if err = s.logError(v, pos, err); err == nil {
 			err = awaitChange(ctx, v)
@@ -117,13 +120,13 @@ func (s *Store) entriesAfter(v *view, at record.Mark) ([]*record.Entry, error) {
 	if at.Sequence < v.Head.Sequence {
 		entries, err := v.entriesAfter(at.Sequence)
 		if err != nil {
-			return nil, s.logError(v, Position(at.Position), err)
+			return nil, s.logError(v, positionOf(at), err)
 		}
 		if entries[0].Follows(at) {
 			return entries, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: %v: the store has taken on another history", ErrGap, Position(at.Position))
+	return nil, fmt.Errorf("%w: %v: the store has taken on another history", ErrGap, positionOf(at))
 }
 
 func (s *Store) awaitEntries(ctx context.Context, at record.Mark) ([]*record.Entry, error) {

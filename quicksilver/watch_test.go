@@ -77,6 +77,8 @@ func TestASlowWatcherGetsEveryChangeOrAnError(t *testing.T) {
 				root.put("k", fmt.Sprintf("%10000d", i))
 			}
 			if logBytes > 0 {
+				root.settle()
+				eventually(t, func() bool { return root.Stats().LogBytes <= logBytes })
 				assert.ErrorIs(t, w.end(), qs.ErrGap)
 				assert.ErrorIs(t, root.watch("", last).end(), qs.ErrGap)
 				last = root.Stats().LogStart

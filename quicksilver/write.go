@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/foreshore-go/foreshore/quicksilver/internal/disk"
 	"github.com/foreshore-go/foreshore/quicksilver/internal/record"
 )
 
@@ -23,7 +25,7 @@ type write struct {
 // Write applies a batch on the root, whole or not at all, and returns once it is durable. Of two
 // changes to one key the later counts. Batches that arrive together share a commit.
 //
-// After [ErrInvalid], [ErrConflict], [ErrNotRoot], [ErrFenced], [ErrUnavailable] and [ErrClosed], nothing
+// After [ErrInvalid], [ErrConflict], [ErrFull], [ErrNotRoot], [ErrFenced], [ErrUnavailable] and [ErrClosed], nothing
 // was written. [ErrUnconfirmed] comes with a position: the batch is written, but ctx ended before the
 // replicas that [Replicated] asked for had it. After any other error, such as ctx's or the disk's, it
 // may have been written or not.
@@ -44,7 +46,7 @@ func (s *Store) Write(ctx context.Context, ops ...Op) (Position, error) {
 	if err != nil {
 		return Position{}, err
 	}
-	return Position(w.entry.Position), s.awaitReplicas(ctx, current, w.entry)
+	return positionOf(w.entry.Mark), s.awaitReplicas(ctx, current, w.entry)
 }
 
 func (s *Store) submit(ctx context.Context, w *write) (*shift, error) {
@@ -70,19 +72,35 @@ func (s *Store) submit(ctx context.Context, w *write) (*shift, error) {
 
 // commitWrites is the root's writer.
 func (s *Store) commitWrites(ctx context.Context) {
-	chores := time.NewTicker(s.opts.patience())
-	defer chores.Stop()
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case first := <-s.writes:
-			s.commitGroup(s.gather(first))
-		case <-chores.C:
-			s.chores.raise()
-		case <-s.chores:
-			if s.hasChores(s.view.Load()) && s.save(nil, true) == nil {
-				s.chores.raise() // a long log is trimmed in steps
+			if err := s.awaitRoom(ctx); err != nil {
+				first.done <- err
+			} else {
+				s.commitGroup(s.gather(first))
 			}
+		}
+	}
+}
+
+// awaitRoom keeps the root from running too far ahead of its file.
+func (s *Store) awaitRoom(ctx context.Context) error {
+	for {
+		v := s.view.Load()
+		_, saveErr, damage := s.health.state()
+		if damage != nil || !s.isBacklogged(v, 1) {
+			return damage
+		}
+		if saveErr != nil {
+			return saveErr
+		}
+		select {
+		case <-v.replaced:
+		case <-time.After(s.opts.Heartbeat): // a failure makes no new view
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -106,16 +124,18 @@ func (s *Store) commitGroup(group []*write) {
 	refusals, entries := make([]error, len(group)), make([]*record.Entry, 0, len(group))
 	err := s.fence(v)
 	if err == nil {
-		head, now := v.Head, time.Now()
+		head, now, full := v.Head, time.Now(), s.fullness(v)
 		for i, w := range group {
-			if refusals[i] = s.checkConditions(w.conditions, entries); refusals[i] == nil {
+			if full != nil && slices.ContainsFunc(w.entry.Ops, isPut) {
+				refusals[i] = full
+			} else if refusals[i] = s.checkConditions(w.conditions, entries); refusals[i] == nil {
 				entries = append(entries, w.entry.Seal(head, head.Epoch, now))
 				head = w.entry.Mark
 			}
 		}
 	}
 	if len(entries) > 0 {
-		err = s.save(entries, true)
+		err = s.journalAndShow(v, entries)
 	}
 	// A conflict may rest on an earlier batch of the group, so it stands only if that was written.
 	for i, w := range group {
@@ -125,6 +145,31 @@ func (s *Store) commitGroup(group []*write) {
 		w.done <- refusals[i]
 	}
 }
+
+func (s *Store) journalAndShow(v *view, entries []*record.Entry) error {
+	err := s.journal.Append(entries, v.reader.Head.Sequence)
+	s.health.mu.Lock()
+	s.health.journalErr = err
+	s.health.mu.Unlock()
+	switch {
+	case err == nil:
+		s.counters.commits.Add(1)
+		s.show(entries)
+	case errors.Is(err, disk.ErrUncertain):
+		s.condemn(err)
+	}
+	return err
+}
+
+// fullness returns an error if this is a root that takes only deletions.
+func (s *Store) fullness(v *view) error {
+	if v.isRoot && v.reader != nil && v.reader.UsedBytes+v.unsavedBytes > s.opts.DiskBytes {
+		return fmt.Errorf("%w: delete keys, or raise DiskBytes from %d", ErrFull, s.opts.DiskBytes)
+	}
+	return nil
+}
+
+func isPut(op record.Op) bool { return !op.Deleted }
 
 // checkConditions judges a batch that will come after earlier.
 func (s *Store) checkConditions(conditions []Op, earlier []*record.Entry) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -158,21 +159,32 @@ func TestAWriteCanWaitForReplicasAnywhereInTheTree(t *testing.T) {
 	assert.NoError(t, <-confirmed)
 }
 
-func TestAFullFileRefusesWritesAndLosesNothing(t *testing.T) {
-	root := start(t, qs.Options{DiskBytes: 16 << 20})
-	written := 0
-	var err error
-	for ; err == nil; written++ {
-		_, err = root.Write(t.Context(), qs.Put(fmt.Sprint(written), make([]byte, 500<<10)))
-	}
-	assert.ErrorContains(t, err, "limit of 16777216 bytes")
-	assert.Error(t, root.Stats().Err)
-	assert.ErrorIs(t, root.getErr(fmt.Sprint(written-1)), qs.ErrNotFound)
-
-	root.opts.DiskBytes *= 2
+func TestAFullStoreTakesOnlyDeletionsUntilItHasRoom(t *testing.T) {
+	root := start(t, qs.Options{DiskBytes: 16 << 20, LogBytes: 100 << 10})
+	var deletions []qs.Op
+	eventually(t, func() bool {
+		var puts []qs.Op
+		for i := range 500 {
+			key := fmt.Sprint(rand.Uint64())
+			if puts = append(puts, qs.Put(key, make([]byte, 500))); i%3 == 0 {
+				deletions = append(deletions, qs.Delete(key))
+			}
+		}
+		_, err := root.Write(t.Context(), puts...)
+		return errors.Is(err, qs.ErrFull) && root.Stats().DiskBytes > 16<<20
+	})
 	root.restart()
-	assert.Len(t, root.all(), written-1)
-	assert.EqualValues(t, written, root.put("k", "v").Sequence)
+	assert.ErrorIs(t, root.Stats().Err, qs.ErrFull)
+
+	// This rewrites nearly every page at once.
+	root.write(deletions[:min(len(deletions), qs.MaxBatchOps)]...)
+	for key := range root.all() {
+		if root.write(qs.Delete(key)); root.Stats().Err == nil {
+			break
+		}
+	}
+	root.restart()
+	root.put("k", "v")
 }
 
 func TestADirectoryRemembersItsRole(t *testing.T) {
@@ -219,7 +231,7 @@ func TestBadOptions(t *testing.T) {
 
 func FuzzParsePosition(f *testing.F) {
 	f.Add("1:42")
-	f.Add("1:")
+	f.Add("1:42:9f3a6c01")
 	f.Fuzz(func(t *testing.T, text string) {
 		if pos, err := qs.ParsePosition(text); err == nil {
 			var again qs.Position

@@ -34,7 +34,7 @@ const usage = `usage: quicksilver serve DIR ADDRESS [UPSTREAM...]
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := run(ctx, os.Args[1:], os.Stdin, os.Stdout); err != nil && ctx.Err() == nil {
+	if err := run(ctx, os.Args[1:], os.Stdin, os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -72,7 +72,7 @@ func run(ctx context.Context, args []string, in io.Reader, out io.Writer) error 
 		return fmt.Errorf("no store is serving %s: %w", dir, err)
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(out, response.Body); err != nil {
+	if _, err := io.Copy(out, response.Body); err != nil && (command != "watch" || ctx.Err() == nil) {
 		return err
 	}
 	if failure := response.Trailer.Get(errorTrailer); failure != "" {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,17 +42,15 @@ func TestEveryCommand(t *testing.T) {
 
 	root, replica := filepath.Join(dir, "root"), filepath.Join(dir, "copy")
 	firstLine("serve", replica, "127.0.0.1:0", firstLine("serve", root, "127.0.0.1:0"))
-	assert.Equal(t, `1:1 put "greeting" "hello"`, func() string {
-		assert.Equal(t, "1:1\n", output("", "put", root, "greeting", "hello"))
-		return firstLine("watch", root, "greet", "1:0")
-	}())
-	require.Eventually(t, func() bool { return output("", "get", replica, "greeting") == "hello\n" }, 10e9, 1e6)
+	pos := strings.TrimSpace(output("", "put", root, "greeting", "hello"))
+	assert.Equal(t, pos+` put "greeting" "hello"`, firstLine("watch", root, "greet", "1:0"))
+	require.Eventually(t, func() bool { return output("", "get", replica, "greeting") == "hello\n" }, 10*time.Second, time.Millisecond)
 	assert.Equal(t, "error: the key does not exist", output("", "get", replica, "other"))
 	assert.Equal(t, "error: only the root takes writes", output("", "put", replica, "greeting", "hi"))
 
 	backup := output("", "backup", replica)
-	assert.Regexp(t, `^\d{13}:2\n$`, output("", "promote", replica))
-	assert.Regexp(t, `:3\n$`, output("", "put", replica, "greeting", "hi"))
-	assert.Regexp(t, `^\d{13}:2\n$`, output(backup, "restore", replica))
+	assert.Regexp(t, `^\d{13}:2:`, output("", "promote", replica))
+	assert.Regexp(t, `:3:`, output("", "put", replica, "greeting", "hi"))
+	assert.Regexp(t, `^\d{13}:2:`, output(backup, "restore", replica))
 	assert.Equal(t, "hello\n", output("", "get", replica, "greeting"))
 }

@@ -49,9 +49,9 @@ func NewBuilder(path string, maxBytes int64, summary record.Summary) (*Builder, 
 
 // AddItems takes what Reader.Chunks gave.
 func (b *Builder) AddItems(ops []byte) error {
-	return b.db.Update(func(tx *bbolt.Tx) error {
+	return explain(b.db.Update(func(tx *bbolt.Tx) error {
 		data := tx.Bucket(dataBucket)
-		data.FillPercent = 0.9
+		data.FillPercent = orderedFill
 		last := b.last
 		for len(ops) > 0 {
 			op, rest, ok := record.CutOp(ops)
@@ -66,7 +66,7 @@ func (b *Builder) AddItems(ops []byte) error {
 		}
 		b.last = bytes.Clone(last)
 		return nil
-	})
+	}))
 }
 
 // AddEntries applies entries that follow the items.

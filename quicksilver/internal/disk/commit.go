@@ -12,6 +12,9 @@ import (
 	"github.com/foreshore-go/foreshore/quicksilver/internal/record"
 )
 
+// ErrFull is the package's ErrFull.
+var ErrFull = errors.New("the store is full")
+
 // ErrUncertain reports a commit that failed after the file had taken it, so that it may or may not
 // outlast a power cut. The file must take no more.
 var ErrUncertain = errors.New("the disk failed while it made a write durable")
@@ -21,6 +24,9 @@ const (
 	trimEntries = 2000
 	trimBytes   = 8 << 20
 )
+
+// orderedFill is how full pages are left when keys come in order. bbolt's half suits keys that come anywhere.
+const orderedFill = 0.9
 
 // Retention says which entries the log keeps.
 type Retention struct {
@@ -53,7 +59,7 @@ func (f *File) Commit(entries []*record.Entry, local Local, keep Retention) erro
 		}
 	case errors.Is(err, record.ErrCorrupt):
 	case errors.Is(err, bolterrors.ErrMaxSizeReached):
-		return fmt.Errorf("the store's file has reached its limit of %d bytes", f.maxBytes)
+		return explain(err)
 	case f.db.View(func(tx *bbolt.Tx) error {
 		if tx.ID() != before.tx.ID() {
 			return ErrUncertain
@@ -61,6 +67,13 @@ func (f *File) Commit(entries []*record.Entry, local Local, keep Retention) erro
 		return nil
 	}) != nil:
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
+	}
+	return err
+}
+
+func explain(err error) error {
+	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
+		return fmt.Errorf("%w: the data needs a larger DiskBytes", ErrFull)
 	}
 	return err
 }
@@ -76,8 +89,11 @@ func apply(tx *bbolt.Tx, old *bbolt.Bucket, state *State, entries []*record.Entr
 		state.LogBytes += int64(len(entry.Raw))
 	}
 	state.History = state.After(entries)
-	cursor := old.Cursor()
-	for _, op := range record.Net(entries, "") {
+	cursor, ops := old.Cursor(), record.Net(entries, "")
+	if last, _ := cursor.Last(); len(ops) > 0 && bytes.Compare(last, ops[0].Key) < 0 {
+		data.FillPercent = orderedFill
+	}
+	for _, op := range ops {
 		found, stored, err := seek(cursor, op.Key)
 		if err != nil {
 			return err

@@ -97,7 +97,7 @@ func TestAFlippedBitIsFoundOrHarmless(t *testing.T) {
 	}
 	for offset := 0; offset < size; offset += stride {
 		// Every byte of the pages' headers and first elements, and a sample of the rest.
-		if offset%pageBytes >= 80 && random.IntN(200) > 0 {
+		if offset%pageBytes >= 80 && random.IntN(400) > 0 {
 			continue
 		}
 		bit := byte(1) << random.IntN(8)

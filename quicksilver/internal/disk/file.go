@@ -22,9 +22,10 @@ type File struct {
 }
 
 func openBolt(path string, maxBytes int64) (db *bbolt.DB, err error) {
-	// The whole limit is mapped at once, since growing a mapping waits for every reader.
-	const slack = 64 << 20
-	options := &bbolt.Options{Timeout: time.Second, PageSize: pageBytes, MaxSize: int(maxBytes), InitialMmapSize: int(maxBytes + slack)}
+	// A commit writes its pages beside those that it replaces, so a full store needs room even to delete.
+	fileBytes := maxBytes + min(3*maxBytes, 2*maxPinnedBytes) + 64<<20
+	// It is all mapped at once, since growing a mapping waits for every reader.
+	options := &bbolt.Options{Timeout: time.Second, PageSize: pageBytes, MaxSize: int(fileBytes), InitialMmapSize: int(fileBytes + 1<<20)}
 	err = guarded(func() (err error) {
 		db, err = bbolt.Open(path, 0o600, options)
 		return err
@@ -32,7 +33,7 @@ func openBolt(path string, maxBytes int64) (db *bbolt.DB, err error) {
 	if err != nil {
 		return nil, err
 	}
-	db.AllocSize = int(min(4<<20, maxBytes/16))
+	db.AllocSize = 4 << 20
 	return db, nil
 }
 
@@ -67,7 +68,8 @@ func (f *File) advance() error {
 	if err != nil {
 		return err
 	}
-	r := &Reader{File: f, tx: tx, FileBytes: tx.Size()}
+	pages := f.db.Stats()
+	r := &Reader{File: f, tx: tx, FileBytes: tx.Size(), UsedBytes: tx.Size() - int64(pages.FreePageN+pages.PendingPageN)*pageBytes}
 	err = guarded(func() (err error) {
 		meta := tx.Bucket(metaBucket)
 		if meta == nil {

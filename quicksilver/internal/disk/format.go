@@ -34,6 +34,8 @@ type Local struct {
 	NewestEpoch uint64
 	// FreshAt is when it last knew that it had all that the root had.
 	FreshAt time.Time
+	// Former are the upstreams that a root had before its promotion.
+	Former []string
 }
 
 // State is all that a file holds besides items and entries.
@@ -53,6 +55,7 @@ func (s State) encode() []byte {
 	s.Self.Encode(&e)
 	e.Int(int64(s.NewestEpoch))
 	e.Time(s.FreshAt)
+	e.List(s.Former)
 	s.LogBase.Encode(&e)
 	e.Int(s.LogBytes)
 	return seal(stateKey, e)
@@ -64,7 +67,7 @@ func decodeState(stored []byte) (s State, err error) {
 		return s, err
 	}
 	s.Summary = record.DecodeSummary(d)
-	s.Local = Local{IsRoot: d.Bool(), Self: record.DecodeID(d), NewestEpoch: uint64(d.Int()), FreshAt: d.Time()}
+	s.Local = Local{IsRoot: d.Bool(), Self: record.DecodeID(d), NewestEpoch: uint64(d.Int()), FreshAt: d.Time(), Former: d.List()}
 	s.LogBase, s.LogBytes = record.DecodeMark(d), d.Int()
 	if d.Finish() != nil {
 		return s, corrupt("the file's state is malformed")

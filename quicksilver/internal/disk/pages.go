@@ -43,6 +43,7 @@ func checkPages(path string) error {
 	if err != nil {
 		return err
 	}
+	preload(file, info.Size())
 	metas := make([]byte, 2*pageBytes)
 	if info.Size() < int64(len(metas)) {
 		return corrupt("the file is cut short")

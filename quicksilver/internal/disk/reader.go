@@ -28,8 +28,8 @@ var (
 type Reader struct {
 	State
 	File *File
-	// FileBytes is the part of the file that has ever been used.
-	FileBytes int64
+	// FileBytes is the part of the file that has ever been used, and UsedBytes what this state takes of it.
+	FileBytes, UsedBytes int64
 
 	holders   atomic.Int64 // far below zero once it has ended
 	inUse     sync.RWMutex // locked for good when the reader ends

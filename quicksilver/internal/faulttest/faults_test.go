@@ -116,6 +116,6 @@ func failDisk(t *tree, p *process, random *rand.Rand) func() {
 	limit := func(bytes uint64) {
 		require.NoError(t.t, unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
 	}
-	limit(random.Uint64N(2) * random.Uint64N(8<<20))
+	limit(random.Uint64N(2) * random.Uint64N(8<<10<<random.IntN(11)))
 	return func() { limit(unix.RLIM_INFINITY) }
 }

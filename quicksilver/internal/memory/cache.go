@@ -53,7 +53,8 @@ func (c *Cache) hashBytes(key []byte) uint64 { return maphash.Bytes(c.seed, key)
 // Get returns bytes that never change, and that the caller must not change.
 func (c *Cache) Get(key string) ([]byte, Answer) {
 	hash := maphash.String(c.seed, key)
-	if !c.filter.Load().mayHave(hash) {
+	// While the index has every key it knows as much, and the filter would only cost a hit one more miss.
+	if c.partial.Load() && !c.filter.Load().mayHave(hash) {
 		return nil, Absent
 	}
 	tag := tagOf(hash)

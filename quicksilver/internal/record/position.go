@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
 	"slices"
 
 	"github.com/foreshore-go/foreshore/internal/codec"
@@ -26,6 +27,8 @@ type Hash [16]byte
 
 // Position is a place in the log.
 type Position struct{ Epoch, Sequence uint64 }
+
+func (p Position) String() string { return fmt.Sprintf("%d:%d", p.Epoch, p.Sequence) }
 
 // Compare orders by epoch, then by sequence.
 func (p Position) Compare(other Position) int {

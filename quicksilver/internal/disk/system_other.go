@@ -1,0 +1,9 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+func syncData(file *os.File) error { return file.Sync() }
+
+func preload(*os.File, int64) {}
