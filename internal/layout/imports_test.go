@@ -51,6 +51,7 @@ var public = map[string]rule{
 	"tieredcache":         {[]string{"cache"}, caching},
 	"tieredcache/reserve": {[]string{"cache"}, slices.Concat(metro, s3Client)},
 	"regex":               {nil, []string{"golang.org/x/sys"}},
+	"rollout":             {nil, []string{"golang.org/x/sys"}},
 }
 
 type goPackage struct {
