@@ -27,7 +27,7 @@ type ControllerOptions struct {
 	Store Store
 	// Publish makes a directive available to every node, also to those that join later. It is
 	// required. Calls take turns, and are repeated until one succeeds or there is a newer directive,
-	// which ends their context.
+	// which ends their context. A directive is published again if a node still lacks it after a third of Silence.
 	Publish func(ctx context.Context, d Directive) error
 	// Gates must all pass each stage, beside the nodes' reports.
 	Gates []Gate
@@ -77,6 +77,7 @@ type Controller struct {
 	holding       string
 	storeError    string
 	publishError  string
+	publishedAt   time.Time // zero while the directive is due to be published
 	cancelPublish context.CancelFunc
 	stats         ControllerStats
 	revision      uint64
@@ -259,6 +260,7 @@ func (c *Controller) adopt(s state) {
 	}
 	c.fleet.direct(c.directive)
 	c.cancelPublish()
+	c.publishedAt = time.Time{}
 	wake(c.wakePublisher)
 	c.opts.Logger.Info("directive issued", "stable", s.Stable.ID, "latest", latest.Version.ID, "kind", latest.Kind,
 		"stage", latest.Stage, "outcome", latest.Outcome, "reason", latest.Reason)

@@ -103,7 +103,6 @@ func (c *Controller) condemn(outcome Outcome, reason string) {
 
 func (c *Controller) publish() {
 	calls := guard.New(c.opts.Timeout, maxStuckCalls)
-	var published uint64
 	var retry <-chan time.Time
 	for delay := firstRetry; ; {
 		select {
@@ -114,24 +113,15 @@ func (c *Controller) publish() {
 		}
 		ctx, cancel := context.WithCancel(c.life)
 		c.mu.Lock()
-		d := c.directive
+		d, due := c.directive, c.publishedAt.IsZero()
 		c.cancelPublish = cancel
 		c.mu.Unlock()
-		var err error
-		if d.Serial != published && ctx.Err() == nil {
-			err = c.publishOnce(ctx, calls, d)
-		}
-		overtaken := ctx.Err() != nil
-		cancel()
-		switch {
-		case overtaken:
-		case err == nil:
-			published, retry, delay = d.Serial, nil, firstRetry
-			c.published(nil)
-		default:
+		if due && ctx.Err() == nil && !c.published(ctx, c.publishOnce(ctx, calls, d)) {
 			retry, delay = time.After(delay), min(2*delay, c.opts.Interval)
-			c.published(err)
+		} else {
+			retry, delay = nil, firstRetry
 		}
+		cancel()
 	}
 }
 
@@ -146,15 +136,30 @@ func (c *Controller) publishOnce(ctx context.Context, calls *guard.Guard, d Dire
 	})
 }
 
-func (c *Controller) published(err error) {
+// published notes how a call went, and returns false if it has to be made again.
+func (c *Controller) published(ctx context.Context, err error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if ctx.Err() != nil { // overtaken or stopped
+		return true
+	}
 	if err == nil {
+		c.publishedAt = time.Now()
 		c.show(&c.publishError, "")
-		return
+		return true
 	}
 	c.stats.PublishErrors++
 	if c.show(&c.publishError, clip(err.Error())) {
 		c.opts.Logger.Error("cannot publish the directive", "error", err)
+	}
+	return false
+}
+
+// remind publishes again for a node that is behind: the directive may have been lost on the way, or
+// overwritten by the last call of a controller that has since been fenced.
+func (c *Controller) remind(now time.Time) {
+	if !c.publishedAt.IsZero() && now.Sub(c.publishedAt) > c.opts.Silence/3 {
+		c.publishedAt = time.Time{}
+		wake(c.wakePublisher)
 	}
 }

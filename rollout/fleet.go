@@ -168,6 +168,9 @@ func (c *Controller) Report(r Report) error {
 	if r.Rejection.Version == c.directive.Candidate.ID {
 		c.condemn(RolledBack, fmt.Sprintf("%s rejected it: %s", r.Node.Name, r.Rejection.Reason))
 	}
+	if r.Directive < c.directive.Serial {
+		c.remind(now)
+	}
 	edits := c.fleet.edits
 	m := c.fleet.byName[r.Node.Name]
 	if m == nil {

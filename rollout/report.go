@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -89,7 +90,8 @@ func NewReporter(node Node) (*Reporter, error) {
 }
 
 // Acted records that the node has done as a directive says, or with an error, that it rejects the
-// version that the directive gave it. A new directive starts the counts again.
+// version that the directive gave it. A new directive starts the counts again. [ErrClosed] and
+// [context.Canceled] mean that the node is stopping, and count as neither.
 func (r *Reporter) Acted(d Directive, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -104,8 +106,8 @@ func (r *Reporter) Acted(d Directive, err error) {
 	// A rejection stays on show after the rollback, until the next rollout or a change of mind.
 	rejected := r.report.Rejection.Version
 	switch {
-	case errors.Is(err, ErrClosed):
-		r.report.Directive = 0 // a node that is stopping has neither taken the version nor judged it
+	case errors.Is(err, ErrClosed), errors.Is(err, context.Canceled):
+		r.report.Directive = 0
 	case err != nil:
 		r.report.Rejection = Rejection{Version: given, Reason: clip(err.Error()), Time: time.Now()}
 	case rejected == d.Stable.ID, d.Candidate.ID != "" && rejected != d.Candidate.ID:
