@@ -51,6 +51,9 @@ func TestKillingTheControllerAtEveryStep(t *testing.T) {
 		}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
+			if testing.Short() && tc.name != "failing" {
+				t.Skip("one story is enough for a short run")
+			}
 			kills := 0
 			for killed := true; killed; kills++ {
 				inLab(t, func(t *testing.T, l *lab) {
