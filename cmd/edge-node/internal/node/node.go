@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/admin"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
@@ -22,7 +21,6 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
 
 // Options is what a node takes from its process, and not from its configuration.
@@ -45,15 +43,14 @@ type Node struct {
 	dir       *datadir.Dir
 	identity  datadir.Identity
 	accessLog *logsink.Sink // nil when off
-	pool      *origin.Pool
 	server    *server.Server
 	cluster   *cluster.Cluster // nil when alone
-	cache     *caching.Cache
-	router    *site.Router
-	admin     *admin.Server    // nil when off
-	packets   *packetpath.Path // nil without an interface
+	sitePath
+	admin   *admin.Server    // nil when off
+	packets *packetpath.Path // nil without an interface
 
 	closers  []func() // run last to first, once the requests have ended
+	shared   []sharedPart
 	stopping atomic.Bool
 	stopOnce sync.Once
 }
@@ -84,32 +81,6 @@ func (n *Node) Listeners() control.Listeners {
 		listeners.Admin = n.admin.Addr()
 	}
 	return listeners
-}
-
-// Status returns the node's state and counters.
-func (n *Node) Status() control.Status {
-	status := control.Status{
-		Version:           control.StatusVersion,
-		PID:               os.Getpid(),
-		Generation:        n.identity.Generation,
-		Started:           n.started,
-		Stopping:          n.stopping.Load(),
-		Listeners:         n.Listeners(),
-		Connections:       n.server.Stats(),
-		OriginConnections: n.pool.Stats(),
-		Sites:             n.router.Stats(),
-		Cache:             n.cache.Stats(),
-	}
-	if n.cluster != nil {
-		status.Cluster = new(n.cluster.Stats())
-	}
-	if n.accessLog != nil {
-		status.AccessLogDropped = n.accessLog.Dropped()
-	}
-	if n.packets != nil {
-		status.Packets = new(n.packets.Stats())
-	}
-	return status
 }
 
 // CacheBytes returns the memory that the cache takes.

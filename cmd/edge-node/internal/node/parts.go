@@ -9,21 +9,29 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/admin"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/logsink"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 	"github.com/foreshore-go/foreshore/forwarding/quicid"
 )
 
 func (n *Node) onStop(closePart func()) {
 	n.closers = append(n.closers, closePart)
+}
+
+// sharedPart is something that only one process can hold, and that serves from memory while it is released.
+type sharedPart interface {
+	Release() error
+	Reclaim() error
+}
+
+// onHandOver has an upgrade release parts last to first, and reclaim them first to last if it fails.
+func (n *Node) onHandOver(part sharedPart) {
+	n.shared = append(n.shared, part)
 }
 
 func (n *Node) openDataDir() (err error) {
@@ -87,36 +95,6 @@ func (n *Node) listenToCluster() (err error) {
 	return err
 }
 
-func (n *Node) openCache() (err error) {
-	n.cache, err = caching.Open(caching.Options{
-		Node: n.config.Node, Sites: n.config.Sites, DefaultDir: n.dir.File("cache"), Cluster: n.cluster, Dial: n.opts.Origins.Dial, Logger: n.opts.Logger,
-	})
-	if err == nil {
-		n.onStop(n.cache.Close)
-	}
-	return err
-}
-
-func (n *Node) buildSites() (err error) {
-	n.pool = origin.NewPool(n.opts.Origins)
-	n.onStop(n.pool.Close)
-	loopKey := n.identity.Key("cdn-loop")
-	opts := site.Options{
-		Sites:     n.config.Sites,
-		Pool:      n.pool,
-		Cache:     n.cache.Cache(),
-		Node:      n.config.Node,
-		LoopID:    fmt.Sprintf("foreshore-%x", loopKey[:6]),
-		HTTPSPort: n.server.PublicHTTPSPort(),
-		Logger:    n.opts.Logger,
-	}
-	if n.accessLog != nil {
-		opts.AccessLog = n.accessLog
-	}
-	n.router, err = site.NewRouter(opts)
-	return err
-}
-
 func (n *Node) listenAdmin() (err error) {
 	if n.config.Node.Admin == "" {
 		return nil
@@ -167,22 +145,16 @@ func (n *Node) serve() error {
 		n.admin.Serve()
 	}
 	if n.cluster != nil {
-		n.cluster.Serve(cluster.Handlers{Peers: n.cache.PeerHandler(), OnChange: n.cache.SetMembers, OnRumour: n.hear})
+		n.cluster.Serve(n.clusterHandlers())
 		n.onStop(n.cluster.Close) // again, so that it stops calling the other parts before they close
 	}
 	return n.server.Serve(n.router)
-}
-
-func (n *Node) hear(topic cluster.Topic, message []byte) {
-	if topic == cluster.FloodFinding && n.packets != nil {
-		n.packets.Hear(message)
-	}
 }
 
 func (n *Node) controlRoutes() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET "+control.StatusPath, control.StatusHandler(n.Status))
 	routes.Handle("GET "+control.CapturePath, control.CaptureHandler(n.packets))
-	routes.Handle("POST "+control.PurgePath, control.PurgeHandler(n.cache, n.router.SiteOf))
+	n.addSiteRoutes(routes)
 	return routes
 }
