@@ -53,7 +53,7 @@ func New(opts Options) (*Cache, error) {
 		return nil, fmt.Errorf("cache: %w", err)
 	}
 	c.store, err = store.Open(store.Options{
-		MemoryBytes: opts.MemoryBytes, DiskBytes: opts.DiskBytes, MaxObjectBytes: opts.MaxObjectBytes, Dir: opts.Dir, Logger: opts.Logger,
+		MemoryBytes: opts.MemoryBytes, DiskBytes: opts.DiskBytes, MaxObjectBytes: opts.MaxObjectBytes, Dir: opts.Dir, HoldDisk: opts.HoldDisk, Logger: opts.Logger,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cache: opening its directory: %w", err)

@@ -61,7 +61,7 @@ func (x *exchange) serveClient(w http.ResponseWriter) {
 }
 
 func (x *exchange) serve(w http.ResponseWriter) {
-	if owner := x.owner(x.terms.Key); owner != "" {
+	if owner := x.owner(x.terms.Key); owner != "" && !x.site.private.Load() {
 		x.serveFromOwner(w, owner)
 	} else {
 		x.serveHere(w)

@@ -70,6 +70,7 @@ type fill struct {
 	takeOver   chan http.ResponseWriter // for what the store does not take
 	leaderGone chan struct{}
 
+	isPrivate  bool // as its site was at the start
 	fromOrigin bool // the body came through the next handler, not from another cache or the reserve
 }
 
@@ -109,6 +110,7 @@ func (x *exchange) newFill(stale *store.Object) *fill {
 	for _, h := range f.hops {
 		f.next = min(f.next, h.stage)
 	}
+	f.isPrivate = f.x.site.private.Load()
 	if f.x.r = r; stale != nil {
 		stale.Head.Ask(r.Header)
 	}
@@ -150,7 +152,7 @@ func (f *fill) run() {
 	close(f.ended)
 	f.spool.End(io.EOF)
 	f.spool.Persist()
-	if stored := f.spool.Committed(); stored != nil && f.fromOrigin && c.reserve != nil {
+	if stored := f.spool.Committed(); stored != nil && f.fromOrigin && c.reserve != nil && !f.isPrivate {
 		c.reserve.keep(f, stored)
 	}
 }
@@ -160,7 +162,7 @@ func (f *fill) fetchLast(w http.ResponseWriter, r *http.Request) {
 	switch c := f.x.cache; {
 	case len(f.hops) > 0 && !c.fills.turnToOrigin(f):
 		f.cancel() // its readers look again
-	case c.reserve != nil && f.stale == nil && !c.invalidated.Has(string(f.key()), f.began):
+	case c.reserve != nil && !f.isPrivate && f.stale == nil && !c.invalidated.Has(string(f.key()), f.began):
 		c.reserve.fetch(f, w, r)
 	default:
 		f.fetchFromOrigin(w, r)

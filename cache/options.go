@@ -18,6 +18,9 @@ type Options struct {
 	MemoryBytes int64
 	// Dir, if set, also keeps responses on disk, where they outlive the process. It is locked until Close.
 	Dir string
+	// HoldDisk keeps back the responses that New and Reclaim find in Dir until [Cache.ServeDisk], so that
+	// purges which this server has missed can be applied first. New responses are stored and served meanwhile.
+	HoldDisk bool
 	// DiskBytes bounds the files in Dir. It is at least 1 MiB, and by default 10 GiB.
 	DiskBytes int64
 	// MaxObjectBytes is the largest body that is stored. The default is a quarter of DiskBytes. A larger one passes through.

@@ -118,7 +118,7 @@ func (c *Cache) PeerHandler() http.Handler {
 		if site != nil {
 			next = site.forPeers.Load()
 		}
-		if next == nil || c.closed.Load() {
+		if next == nil || c.closed.Load() || site.private.Load() && call.Op != wire.Invalidate {
 			peerauth.Decline(w)
 			return
 		}

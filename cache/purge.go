@@ -68,20 +68,37 @@ func (c *Cache) Purge(ctx context.Context, p Purge) (int, error) {
 	return c.PurgeTiers(ctx, p, nil)
 }
 
+// PurgeHere is Purge for this server alone, as when it catches up with purges that it has missed.
+func (c *Cache) PurgeHere(ctx context.Context, p Purge) (int, error) {
+	selector, err := c.compile(ctx, &p)
+	if err != nil {
+		return 0, err
+	}
+	return c.purgeHere(selector)
+}
+
+func (c *Cache) compile(ctx context.Context, p *Purge) (*cachekey.Selector, error) {
+	if c.closed.Load() {
+		return nil, errors.New("cache: it is closed")
+	}
+	if err := (*cachekey.Purge)(p).CheckSize(); err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
+	p.URLs = c.withKeyedURLs(ctx, *p)
+	selector, err := cachekey.Compile(cachekey.Purge(*p))
+	if err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
+	return selector, nil
+}
+
 // PurgeTiers is Purge for servers that fill from each other, as package tieredcache arranges them.
 // Each tier is finished before the next begins, so list those nearest the origin first. This server
 // is known by its name in SetPeers, and comes last if it is not listed.
 func (c *Cache) PurgeTiers(ctx context.Context, p Purge, tiers [][]Peer) (int, error) {
-	if c.closed.Load() {
-		return 0, errors.New("cache: it is closed")
-	}
-	if err := (*cachekey.Purge)(&p).CheckSize(); err != nil {
-		return 0, fmt.Errorf("cache: %w", err)
-	}
-	p.URLs = c.withKeyedURLs(ctx, p)
-	selector, err := cachekey.Compile(cachekey.Purge(p))
+	selector, err := c.compile(ctx, &p)
 	if err != nil {
-		return 0, fmt.Errorf("cache: %w", err)
+		return 0, err
 	}
 	run := purgeRun{cache: c, purge: p, selector: selector, failure: PurgeError{Unreached: map[string]error{}}}
 	if set := c.peers.Load(); set != nil {

@@ -14,6 +14,9 @@ type SiteOptions struct {
 	Name string
 	// Policy is to this site what [Options.Policy] is to the unnamed one.
 	Policy func(*http.Request) Policy
+	// Private makes a site that starts as after SetPrivate(true), and that takes no earlier one's place
+	// until SetPrivate is called.
+	Private bool
 }
 
 // Site is one tenant of a Cache. Its responses, tags and purges are apart from all others'.
@@ -25,6 +28,7 @@ type Site struct {
 	// forPeers is the handler that peers' requests go to. It is nil unless there is exactly one.
 	forPeers atomic.Pointer[http.Handler]
 	handlers atomic.Int32
+	private  atomic.Bool
 }
 
 // NewSite returns a site. A later one of the same name finds the same responses, and answers peers
@@ -33,7 +37,19 @@ func (c *Cache) NewSite(opts SiteOptions) (*Site, error) {
 	if opts.Name == "" || len(opts.Name) > 256 || !cachekey.IsPlain(opts.Name) {
 		return nil, fmt.Errorf("cache: the site name %q is not 1 to 256 bytes without spaces or control characters", opts.Name)
 	}
-	return &Site{cache: c, name: opts.Name, policy: opts.Policy}, nil
+	s := &Site{cache: c, name: opts.Name, policy: opts.Policy}
+	s.private.Store(opts.Private)
+	return s, nil
+}
+
+// SetPrivate says whether this server keeps the site's responses to itself: it then asks no peer, parent
+// or reserve for them, and gives none to those. That keeps a trial of another origin or policy from
+// reaching other servers' visitors. Purges and invalidations still travel. Either way, the site takes
+// the place of any other of its name.
+func (s *Site) SetPrivate(private bool) {
+	if s.private.Store(private); s.cache.site(s.name) != s {
+		s.cache.sites.Store(s.name, s)
+	}
 }
 
 // Handler caches the responses of next, which also gets the misses that other servers send here.
@@ -42,8 +58,9 @@ func (c *Cache) NewSite(opts SiteOptions) (*Site, error) {
 // Peers name only a site. So once Handler is called twice on one Site, it no longer uses peers or parents.
 func (s *Site) Handler(next http.Handler) http.Handler {
 	if s.handlers.Add(1) == 1 {
-		s.forPeers.Store(&next)
-		s.cache.sites.Store(s.name, s)
+		if s.forPeers.Store(&next); !s.private.Load() {
+			s.cache.sites.Store(s.name, s)
+		}
 	} else if s.forPeers.Swap(nil) != nil && s.cache.endpoint.HasSecret() {
 		s.cache.opts.Logger.Warn("a site has two handlers, so it is not shared with peers: give each its own Site", "site", s.name)
 	}

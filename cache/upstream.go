@@ -29,6 +29,9 @@ type hop struct {
 
 // hops returns the caches that are left to ask about the request, best first.
 func (x *exchange) hops() []hop {
+	if x.site.private.Load() {
+		return nil
+	}
 	hops := x.parents(x.terms.Key)
 	if x.copyOf != "" {
 		return append([]hop{{x.copyOf, x.stage + 1}}, hops...)

@@ -17,7 +17,7 @@ const (
 
 // Handler feeds replicas that have the token, at any path. It cannot be used to write. Each follower
 // has one long response, which a proxy on the way must not buffer. At most 4,096 are fed at once,
-// and one that stops reading is dropped after 30 seconds.
+// and one that stops reading is dropped after 30 seconds. Streams end when their server shuts down.
 func (s *Store) Handler() http.Handler { return http.HandlerFunc(s.serveFollower) }
 
 func (s *Store) serveFollower(w http.ResponseWriter, r *http.Request) {
@@ -45,13 +45,11 @@ func (s *Store) serveFollower(w http.ResponseWriter, r *http.Request) {
 	if frames.Write(wire.KindStatus, status.Encode()) != nil || !request.Follow || !status.Verdict.Sends() {
 		return
 	}
-	ctx, cancel := context.WithCancel(r.Context())
+	ctx, cancel := s.servers.Context(r)
 	defer cancel()
 	defer out.finish()
-	defer context.AfterFunc(current.ctx, func() {
-		cancel()
-		out.interrupt()
-	})()
+	defer context.AfterFunc(current.ctx, cancel)()
+	defer context.AfterFunc(ctx, out.interrupt)()
 	at := request.Head
 	if status.Verdict == wire.SendSnapshot {
 		if at, err = s.sendSnapshot(ctx, frames); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -11,13 +12,17 @@ import (
 	"github.com/foreshore-go/foreshore/quicksilver/internal/record"
 )
 
-const (
-	// saveDelay lets a store share one commit among many entries, and keeps it out of the way of
-	// passing them on.
-	saveDelay = 100 * time.Millisecond
-	// freshnessInterval is how often an idle replica writes down that it was up to date.
-	freshnessInterval = time.Minute
-)
+// freshnessInterval is how often an idle replica writes down that it was up to date.
+const freshnessInterval = time.Minute
+
+// saveDelay lets a store share one commit among many entries. Replicas get an entry in the same moment,
+// so theirs is random: those that share a disk or a host would otherwise all stall together.
+func saveDelay(isRoot bool) time.Duration {
+	if isRoot {
+		return 100 * time.Millisecond
+	}
+	return 500*time.Millisecond + rand.N(2500*time.Millisecond)
+}
 
 func (s *Store) local(isRoot bool) disk.Local {
 	local := disk.Local{IsRoot: isRoot, Self: s.self, NewestEpoch: s.newestEpoch.Load(), FreshAt: s.link.freshAt()}
@@ -91,7 +96,7 @@ func (s *Store) saveInBackground(ctx context.Context) {
 		mustConfirm := !v.isRoot && v.awaited > v.Head.Sequence-uint64(v.unsaved)
 		if !canSave || !mustConfirm && !s.isBacklogged(v, 2) {
 			if canSave && due == nil {
-				due = time.After(saveDelay)
+				due = time.After(saveDelay(v.isRoot))
 			}
 			select {
 			case <-ctx.Done():
@@ -99,10 +104,11 @@ func (s *Store) saveInBackground(ctx context.Context) {
 			case <-v.replaced:
 				continue
 			case <-due:
+				due = nil
 			case <-chores.C:
 			case <-s.chores:
 			}
-			if due = nil; !canSave && !s.hasChores(v) {
+			if (!canSave || due != nil) && !s.hasChores(v) {
 				continue
 			}
 		}

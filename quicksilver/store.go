@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/foreshore-go/foreshore/internal/draining"
 	"github.com/foreshore-go/foreshore/internal/peerauth"
 	"github.com/foreshore-go/foreshore/quicksilver/internal/disk"
 	"github.com/foreshore-go/foreshore/quicksilver/internal/record"
@@ -26,6 +27,7 @@ type Store struct {
 	log      *slog.Logger
 	endpoint *peerauth.Endpoint
 	process  record.ID
+	servers  draining.Servers
 
 	// The locks are taken in this order.
 	managing sync.Mutex // one Close, Release, Reclaim, Promote, Restore or change of upstreams at a time
@@ -119,7 +121,7 @@ func (s *Store) endShift(cause error) {
 }
 
 // Close saves what is not in the file yet, ends streams, watches and snapshots, and frees the
-// directory. Call it before [net/http.Server.Shutdown], which would wait for the streams.
+// directory.
 func (s *Store) Close() error {
 	s.managing.Lock()
 	defer s.managing.Unlock()

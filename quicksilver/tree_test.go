@@ -236,3 +236,9 @@ func TestStreamsWorkOverHTTP2AndAtAnyRoute(t *testing.T) {
 		}
 	}
 }
+
+func TestStreamsDoNotKeepAServerFromShuttingDown(t *testing.T) {
+	root := newRoot(t)
+	newReplica(t, root).awaitUpstream(root)
+	assert.NoError(t, root.server.Config.Shutdown(within(t, 10*time.Second)))
+}

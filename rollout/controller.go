@@ -262,8 +262,10 @@ func (c *Controller) adopt(s state) {
 	c.cancelPublish()
 	c.publishedAt = time.Time{}
 	wake(c.wakePublisher)
-	c.opts.Logger.Info("directive issued", "stable", s.Stable.ID, "latest", latest.Version.ID, "kind", latest.Kind,
-		"stage", latest.Stage, "outcome", latest.Outcome, "reason", latest.Reason)
+	if latest.Version.ID != "" {
+		c.opts.Logger.Info("directive issued", "stable", s.Stable.ID, "latest", latest.Version.ID, "kind", latest.Kind,
+			"stage", latest.Stage, "outcome", latest.Outcome, "reason", latest.Reason)
+	}
 }
 
 func wake(sleeper chan<- struct{}) {

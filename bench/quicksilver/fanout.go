@@ -36,7 +36,7 @@ func spread(put func(string, []byte) error, arrived <-chan error, samples *[]tim
 		*samples = append(*samples, time.Since(start))
 		time.Sleep(pause)
 	}
-	time.Sleep(time.Second) // the replicas' last commits are not the other's burden
+	time.Sleep(4 * time.Second) // the replicas' last commits are not the other's burden
 	return nil
 }
 

@@ -37,6 +37,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w: see \"%s --help\"", err, cmd.CommandPath())
 	})
 	root.AddCommand(serveCommand(), checkCommand(), statusCommand(), purgeCommand(), demoCommand(), replayCommand(), captureCommand())
+	root.AddCommand(applyCommand(), historyCommand(), rollbackCommand(), rolloutCommand(), switchCommand(), storeCommand())
 	return root
 }
 

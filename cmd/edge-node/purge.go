@@ -49,6 +49,9 @@ It fails, and names them, if it could not reach some. It is safe to repeat.`,
 				err = printJSON(cmd.OutOrStdout(), result)
 			} else {
 				_, err = fmt.Fprintf(cmd.OutOrStdout(), "nodes asked: %d, responses purged: %d\n", result.Nodes, result.Purged)
+				if len(result.Away) > 0 {
+					printer(cmd)("away, and will apply it when they are back: " + strings.Join(result.Away, ", "))
+				}
 			}
 			return errors.Join(err, incomplete(result))
 		},
@@ -98,8 +101,14 @@ func incomplete(result caching.PurgeResult) error {
 	if result.ReserveError != "" {
 		places = append(places, "\n  the reserve: "+result.ReserveError)
 	}
+	if result.LogError != "" {
+		places = append(places, "\n  the root, which keeps it for nodes that are away: "+result.LogError)
+	}
 	if len(places) == 0 {
 		return nil
+	}
+	if result.Logged && result.ReserveError == "" {
+		return fmt.Errorf("the purge is incomplete until these reach the root again:%s", strings.Join(places, ""))
 	}
 	return fmt.Errorf("the purge is incomplete, so repeat it when these are back:%s", strings.Join(places, ""))
 }

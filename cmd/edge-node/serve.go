@@ -58,11 +58,8 @@ func (f serveFlags) config() (c config.Config, err error) {
 	case f.origin != "" && f.file != "":
 		return c, errors.New("--origin and --config exclude each other: put the origin in the file")
 	case f.origin != "":
-		if c, err = config.ForOrigin(f.origin); err != nil {
+		if c, err = config.LoadOrigin(f.origin); err != nil {
 			return c, fmt.Errorf("--origin: %w", err)
-		}
-		if c.Sites[0].WAF, err = config.LoggingWAF(); err != nil {
-			return c, err
 		}
 	case f.file != "":
 		if c, err = config.Load(f.file); err != nil {

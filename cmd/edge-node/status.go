@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,36 +15,15 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
 
 func statusCommand() *cobra.Command {
-	var (
-		dataDir string
-		asJSON  bool
-	)
-	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show what a running node is doing",
-		Args:  arguments(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, err := control.FetchStatus(cmd.Context(), dataDir)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(cmd.OutOrStdout(), status)
-			}
-			return printStatus(cmd.OutOrStdout(), status)
-		},
-	}
-	addDataDirFlag(cmd, &dataDir)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return showCommand("status", "Show what a running node is doing", control.StatusPath, printStatus)
 }
 
-func printStatus(out io.Writer, s control.Status) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+func printStatus(table io.Writer, s control.Status) {
 	state := "serving"
 	if s.Stopping {
 		state = "stopping"
@@ -61,6 +39,7 @@ func printStatus(out io.Writer, s control.Status) error {
 	if s.AccessLogDropped > 0 {
 		fmt.Fprintf(table, "access log\t%d lines dropped: its destination is too slow, or failing\n", s.AccessLogDropped)
 	}
+	printConfiguration(table, s.Configuration, s.Sites)
 	printPackets(table, s.Packets)
 	printCache(table, s.Cache)
 	printSites(table, s.Sites)
@@ -69,7 +48,39 @@ func printStatus(out io.Writer, s control.Status) error {
 	if s.Packets != nil {
 		packetpath.PrintRules(table, s.Packets.Rules, s.Packets.Floods)
 	}
-	return table.Flush()
+}
+
+func printConfiguration(table io.Writer, c plane.Stats, sites []site.Stats) {
+	version := cmp.Or(c.Version, "none from the root")
+	if c.Candidate != "" {
+		version += fmt.Sprintf(", while %s is rolled out", c.Candidate)
+	} else if c.Stable != c.Version {
+		version += ", though the stable one is " + c.Stable
+	}
+	fmt.Fprintf(table, "version\t%s\n", version)
+	switch {
+	case c.IsRoot:
+		fmt.Fprintf(table, "store\tthe root, at %s\n", c.Position)
+	case c.StalenessSeconds >= 0:
+		fmt.Fprintf(table, "store\ta replica of %s through %s, at %s, %.1f s stale\n", c.Root, cmp.Or(c.Upstream, "no node"), c.Position, c.StalenessSeconds)
+	}
+	if c.Error != "" {
+		fmt.Fprintf(table, "store failure\t%s\n", printable(c.Error))
+	}
+	if r := c.Rejection; r.Reason != "" {
+		fmt.Fprintf(table, "last rejected\t%s, %s ago: %s\n", r.Version, time.Since(r.Time).Round(time.Second), printable(r.Reason))
+	}
+	for _, line := range describeSwitches(c) {
+		fmt.Fprintf(table, "switch\t%s\n", printable(line))
+	}
+	for _, s := range sites {
+		if s.Fault != "" {
+			fmt.Fprintf(table, "broken site\t%s: %s\n", s.Name, printable(s.Fault))
+		}
+		for _, block := range slices.Sorted(maps.Keys(s.Panics)) {
+			fmt.Fprintf(table, "panics\t%d in the %s of %s\n", s.Panics[block], block, s.Name)
+		}
+	}
 }
 
 func printPackets(table io.Writer, p *packetpath.Stats) {

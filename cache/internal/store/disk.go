@@ -39,17 +39,28 @@ type disk struct {
 	// headLocks keep a file's head from being read while it is replaced.
 	headLocks [64]sync.RWMutex
 
+	changing sync.RWMutex
+	access   access
+
 	mu        sync.Mutex
 	undeleted []fileID
+}
+
+func lockDir(dir string) (*os.File, error) {
+	lock, err := filelock.Acquire(filepath.Join(dir, "lock"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return lock, nil
 }
 
 func openDisk(dir string, logger *slog.Logger) (*disk, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := filelock.Acquire(filepath.Join(dir, "lock"))
+	lock, err := lockDir(dir)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, err)
+		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -72,6 +83,7 @@ func (d *disk) discard(id fileID) {
 func (d *disk) retry() (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	err = d.change(loading, func() error { return nil })
 	d.undeleted = slices.DeleteFunc(d.undeleted, func(id fileID) bool {
 		if err == nil {
 			err = d.remove(id.path())
@@ -85,6 +97,9 @@ func (d *disk) headLock(id fileID) *sync.RWMutex { return &d.headLocks[id%fileID
 
 // note counts a failure, and logs at most one a minute.
 func (d *disk) note(err error) {
+	if errors.Is(err, errReleased) {
+		return
+	}
 	if errors.Is(err, errCorrupt) {
 		d.corrupt.Add(1)
 	} else {
@@ -96,7 +111,7 @@ func (d *disk) note(err error) {
 }
 
 func (d *disk) remove(name string) error {
-	err := d.root.Remove(name)
+	err := d.change(loading, func() error { return d.root.Remove(name) })
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -108,11 +123,14 @@ func (d *disk) remove(name string) error {
 func (d *disk) create() (*fileWriter, error) {
 	id := fileID(rand.Uint64() | 1<<8)
 	const flags = os.O_RDWR | os.O_CREATE | os.O_EXCL
-	file, err := d.root.OpenFile(id.stem()+unfinished, flags, 0o600)
-	if errors.Is(err, fs.ErrNotExist) {
-		_ = d.root.Mkdir(path.Dir(id.stem()), 0o700) // if it matters, the next call fails
-		file, err = d.root.OpenFile(id.stem()+unfinished, flags, 0o600)
-	}
+	var file *os.File
+	err := d.change(owned, func() (err error) {
+		if file, err = d.root.OpenFile(id.stem()+unfinished, flags, 0o600); errors.Is(err, fs.ErrNotExist) {
+			_ = d.root.Mkdir(path.Dir(id.stem()), 0o700) // if it matters, the next call fails
+			file, err = d.root.OpenFile(id.stem()+unfinished, flags, 0o600)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +146,7 @@ func (d *disk) complete(w *fileWriter, head []byte) error {
 	if err := w.finish(head); err != nil {
 		return err
 	}
-	return d.root.Rename(w.id.stem()+unfinished, w.id.path())
+	return d.change(owned, func() error { return d.root.Rename(w.id.stem()+unfinished, w.id.path()) })
 }
 
 // abandon closes the file, and deletes it unless it was completed.
@@ -139,6 +157,10 @@ func (d *disk) abandon(w *fileWriter) {
 
 // replaceHead needs the head's lock. A crash halfway leaves a file that fails its checksum.
 func (d *disk) replaceHead(id fileID, bodySize int64, head []byte) error {
+	return d.change(owned, func() error { return d.writeHead(id, bodySize, head) })
+}
+
+func (d *disk) writeHead(id fileID, bodySize int64, head []byte) error {
 	file, err := d.root.OpenFile(id.path(), os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -152,6 +174,7 @@ func (d *disk) replaceHead(id fileID, bodySize int64, head []byte) error {
 
 // load indexes the files of an earlier run. It touches no file that it could not have named.
 func (s *Store) load() error {
+	s.isHolding.Store(s.opts.HoldDisk)
 	for i := range 256 {
 		dir := fmt.Sprintf("%02x", i)
 		entries, err := fs.ReadDir(s.disk.root.FS(), dir)
@@ -199,8 +222,10 @@ func (s *Store) loadFile(id fileID) error {
 			}
 		}
 	}
+	r := s.newRecord(head.Identity)
+	r.isInherited = true
 	s.mu.Lock()
-	s.insert(s.newRecord(head.Identity), nil, id, bytes)
+	s.insert(r, nil, id, bytes)
 	s.unlock()
 	return nil
 }

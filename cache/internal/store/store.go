@@ -26,6 +26,7 @@ const (
 type Options struct {
 	MemoryBytes, DiskBytes, MaxObjectBytes int64
 	Dir                                    string
+	HoldDisk                               bool
 	Logger                                 *slog.Logger
 }
 
@@ -42,6 +43,10 @@ type Store struct {
 	seed        maphash.Seed
 	disk        *disk // nil if there is none
 	shards      [shards]shard
+	// isHolding hides the inherited records.
+	isHolding atomic.Bool
+	// handingOver keeps a purge from missing files that are yet to be loaded.
+	handingOver sync.RWMutex
 
 	mu               sync.Mutex // guards the rest, and is held for every change to a shard
 	inMemory, onDisk fifo
@@ -69,6 +74,7 @@ type record struct {
 	reported         atomic.Int64
 	inMemory, onDisk node
 	indexed          bool
+	isInherited      bool // from the disk, when that was loaded
 }
 
 // Open reads the index from the disk, if there is one.
@@ -97,6 +103,8 @@ func Open(opts Options) (*Store, error) {
 
 // Close leaves the files for the next Open.
 func (s *Store) Close() {
+	s.handingOver.Lock()
+	defer s.handingOver.Unlock()
 	if s.disk != nil {
 		_ = s.disk.root.Close() // nothing is buffered
 		_ = s.disk.lock.Close()
@@ -158,7 +166,7 @@ func (s *Store) find(key cachekey.Key, partition string, request http.Header) (m
 		if vary == nil {
 			vary, variant = r.Vary, rfc.VariantOf(r.Vary, request)
 		}
-		if r.Variant == variant {
+		if r.Variant == variant && (!r.isInherited || !s.isHolding.Load()) {
 			return r, vary
 		}
 	}
@@ -195,6 +203,8 @@ func (s *Store) Remove(o *Object) {
 
 // Purge drops all that the selector covers. The error is that of a file that it could not delete.
 func (s *Store) Purge(selector *cachekey.Selector) (count int, err error) {
+	s.handingOver.RLock()
+	defer s.handingOver.RUnlock()
 	remove := func(records []*record) {
 		for batch := range slices.Chunk(records, 256) {
 			s.mu.Lock()

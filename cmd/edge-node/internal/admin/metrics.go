@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"math"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +11,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
 
@@ -45,6 +47,7 @@ func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	out.counter("origin_connections_reused_total", "Requests sent on a connection from the pool.")(origins.Reused)
 
 	out.counter("access_log_dropped_total", "Lines lost to a stalled or failing access log.")(status.AccessLogDropped)
+	out.configuration(status.Configuration)
 	out.sites(status.Sites)
 	out.firewalls(status.Sites)
 	out.cache(status.Cache, status.Sites)
@@ -54,6 +57,19 @@ func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	if status.Packets != nil {
 		out.packets(status.Packets)
 	}
+}
+
+func (out emitter) configuration(c plane.Stats) {
+	out.gauge("config_info", "The version that is served, and the root's stable one.", "version", "stable")(1, c.Version, c.Stable)
+	out.counter("config_applied_total", "Versions that were swapped in.")(c.Applied)
+	out.counter("config_rejected_total", "Versions that this node refused.")(c.Rejected)
+	out.counter("config_reverted_total", "Versions that this node went back from by itself.")(c.Reverted)
+	out.gauge("switches", "Switches that are set, for this node or for all.")(float64(len(c.Switches) + len(c.LocalSwitches)))
+	staleness := c.StalenessSeconds
+	if staleness < 0 {
+		staleness = math.Inf(1)
+	}
+	out.gauge("store_staleness_seconds", "Time since the store last knew that it had all that the root had.")(staleness)
 }
 
 func (out emitter) packets(p *packetpath.Stats) {
@@ -80,6 +96,7 @@ func (out emitter) sites(sites []site.Stats) {
 	requests := out.counter("http_requests_total", "Finished requests, by class of status.", "site", "protocol", "class")
 	failures := out.counter("http_failures_total", "Requests that the node refused or could not complete.", "site", "cause")
 	bytes := out.counter("http_response_bytes_total", "Bytes of response bodies.", "site")
+	panics := out.counter("panics_total", "Panics that were contained to a request.", "site", "block")
 	active := out.gauge("http_requests_active", "Requests and WebSockets in progress.", "site")
 	durations := describe("http_request_duration_seconds", "Time from a request's header to the end of its response.", "site")
 	for _, s := range sites {
@@ -90,6 +107,9 @@ func (out emitter) sites(sites []site.Stats) {
 		}
 		for cause, n := range s.Failures {
 			failures(n, s.Name, string(cause))
+		}
+		for block, n := range s.Panics {
+			panics(n, s.Name, block)
 		}
 		bytes(s.ResponseBytes, s.Name)
 		active(float64(s.Active), s.Name)

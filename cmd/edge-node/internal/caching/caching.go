@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/foreshore-go/foreshore/cache"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
@@ -17,9 +18,8 @@ import (
 
 // Options configures a Cache.
 type Options struct {
-	// Node and Sites must have their defaults filled in.
-	Node  config.Node
-	Sites []config.Site
+	// Node must have its defaults filled in.
+	Node config.Node
 	// DefaultDir is the disk's, unless the configuration names one.
 	DefaultDir string
 	// Cluster is nil for a node alone.
@@ -33,18 +33,20 @@ type Options struct {
 type Cache struct {
 	*tieredcache.Tiers
 	opts    Options
+	sites   atomic.Pointer[[]*config.Site]
 	reserve *reserve.Reserve // nil if there is none
 }
 
 // Open leaves nothing open if it fails.
 func Open(opts Options) (_ *Cache, err error) {
 	c, node, storage := &Cache{opts: opts}, &opts.Node, &opts.Node.Cache
+	c.sites.Store(new([]*config.Site))
 	local := cache.Options{
 		MemoryBytes: storage.MemorySize, DiskBytes: storage.DiskSize, MaxObjectBytes: storage.MaxObjectSize,
 		CollapseTimeout: storage.CollapseTimeout, PeerTimeout: storage.PeerTimeout, TrustedProxies: node.TrustedProxies, Logger: opts.Logger,
 	}
 	if storage.DiskSize > 0 {
-		local.Dir = cmp.Or(storage.Dir, opts.DefaultDir)
+		local.Dir, local.HoldDisk = cmp.Or(storage.Dir, opts.DefaultDir), true // until the purges are caught up with
 	}
 	if opts.Cluster != nil {
 		local.Name, local.Transport = "foreshore-"+node.DataCentre, opts.Cluster.Transport()
@@ -71,13 +73,26 @@ func Open(opts Options) (_ *Cache, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = c.SetOrigins(tieredOrigins(opts.Sites)); err != nil {
-		return nil, err
-	}
 	return c, nil
 }
 
-func tieredOrigins(sites []config.Site) (origins []tieredcache.Origin) {
+// SetSites follows the configuration.
+func (c *Cache) SetSites(sites []*config.Site) {
+	if c.sites.Store(&sites); c.opts.Cluster == nil {
+		return
+	}
+	if err := c.SetOrigins(tieredOrigins(sites)); err != nil {
+		c.opts.Logger.Error("the cache keeps its earlier tiers", "error", err)
+	}
+}
+
+// Release frees the disk for another process.
+func (c *Cache) Release() error { return c.Cache().Release() }
+
+// Reclaim undoes Release.
+func (c *Cache) Reclaim() error { return c.Cache().Reclaim() }
+
+func tieredOrigins(sites []*config.Site) (origins []tieredcache.Origin) {
 	for _, s := range sites {
 		if !s.Cache.Off && !s.Cache.Untiered && len(s.Origins) > 0 {
 			origins = append(origins, tieredcache.Origin{

@@ -33,6 +33,12 @@ type PurgeResult struct {
 	Unreached map[string]string `json:"unreached"`
 	// ReserveError is why the reserve may.
 	ReserveError string `json:"reserve_error,omitempty"`
+	// Logged says that nodes which were not reached will find the purge in the store. Away names those
+	// of them that are not serving, and so are not among the unreached.
+	Logged bool     `json:"logged"`
+	Away   []string `json:"away,omitempty"`
+	// LogError is why a node that was away could bring responses back.
+	LogError string `json:"log_error,omitempty"`
 }
 
 // Divide checks a purge, and returns each site's part of it. siteOf returns the name of a host's site, or "".
@@ -43,9 +49,9 @@ func (c *Cache) Divide(p Purge, siteOf func(host string) string) ([]cache.Purge,
 	if _, err := cachekey.Compile(cachekey.Purge(p)); err != nil {
 		return nil, err
 	}
-	if sites := c.opts.Sites; p.Site == "" && len(sites) == 1 {
+	if sites := *c.sites.Load(); p.Site == "" && len(sites) == 1 {
 		p.Site = sites[0].Name
-	} else if p.Site != "" && !slices.ContainsFunc(sites, func(s config.Site) bool { return s.Name == p.Site }) {
+	} else if p.Site != "" && !slices.ContainsFunc(sites, func(s *config.Site) bool { return s.Name == p.Site }) {
 		return nil, fmt.Errorf("there is no site %q", p.Site)
 	}
 	bySite := map[string]cache.Purge{}

@@ -12,8 +12,12 @@ import (
 // Topic says what a rumour is about. The numbers are on the wire.
 type Topic uint8
 
-// FloodFinding carries a fingerprint.Finding as JSON.
-const FloodFinding Topic = 1
+const (
+	// FloodFinding carries a fingerprint.Finding as JSON.
+	FloodFinding Topic = 1
+	// NewRoot carries the name of a node that has been promoted.
+	NewRoot Topic = 2
+)
 
 const (
 	rumourVersion = 1

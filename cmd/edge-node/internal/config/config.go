@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/geo"
+	"github.com/foreshore-go/foreshore/rollout"
 )
 
 // AnyHost in a site's hosts claims whatever no other site does.
@@ -26,6 +27,8 @@ const (
 type Config struct {
 	Node  Node
 	Sites []Site
+	// Bundle is nil unless it was read from a file.
+	Bundle *Bundle
 }
 
 // Node holds the settings of one server.
@@ -52,6 +55,14 @@ type Node struct {
 	RegionalTier string
 	Cluster      Cluster
 	Cache        Storage
+	// Root names the node that holds the sites' versions. If it is empty, this node is its own.
+	Root string
+	// Stage is how a rollout's plan can choose this node.
+	Stage string
+	// Probation is how long a new version is watched here.
+	Probation time.Duration
+	// PrometheusGate is off if it has no URL. Only the root uses it.
+	PrometheusGate rollout.PrometheusOptions
 }
 
 // Limits caps what clients can hold.
@@ -80,8 +91,14 @@ type Site struct {
 	MaxBodySize     int64
 	Timeouts        OriginTimeouts
 	// WAF is nil if the site has no firewall.
-	WAF   *WAF
-	Cache Cache
+	WAF     *WAF
+	Cache   Cache
+	OnPanic OnPanic
+}
+
+// OnPanic says which blocks a request goes on without, if they panic.
+type OnPanic struct {
+	PassWAF, FailCache bool
 }
 
 // Origin is a server that a site's requests go to.
@@ -116,6 +133,8 @@ func (c Config) WithDefaults() Config {
 	fill(&n.Name, cmp.Or(hostName, "node"))
 	fill(&n.DataCentre, "default")
 	fill(&n.Cluster.Weight, 1)
+	fill(&n.Stage, DefaultStage)
+	fill(&n.Probation, 30*time.Second)
 	fill(&n.AccessLog, LogToStdout)
 	fill(&n.Limits.Connections, 10_000)
 	fill(&n.Limits.HeaderSize, 64<<10)
@@ -129,17 +148,22 @@ func (c Config) WithDefaults() Config {
 
 	c.Sites = slices.Clone(c.Sites)
 	for i := range c.Sites {
-		s := &c.Sites[i]
-		fill(&s.MaxBodySize, 1<<30)
-		fill(&s.Timeouts.Connect, 5*time.Second)
-		fill(&s.Timeouts.Response, time.Minute)
-		fill(&s.Timeouts.Stream, time.Hour)
-		s.Origins = slices.Clone(s.Origins)
-		for j := range s.Origins {
-			fill(&s.Origins[j].MaxConnections, 10_000)
-		}
+		c.Sites[i] = c.Sites[i].WithDefaults()
 	}
 	return c
+}
+
+// WithDefaults returns a copy with the zero fields filled in.
+func (s Site) WithDefaults() Site {
+	fill(&s.MaxBodySize, 1<<30)
+	fill(&s.Timeouts.Connect, 5*time.Second)
+	fill(&s.Timeouts.Response, time.Minute)
+	fill(&s.Timeouts.Stream, time.Hour)
+	s.Origins = slices.Clone(s.Origins)
+	for i := range s.Origins {
+		fill(&s.Origins[i].MaxConnections, 10_000)
+	}
+	return s
 }
 
 func fill[T comparable](field *T, fallback T) {

@@ -41,6 +41,7 @@ func TestEveryKey(t *testing.T) {
 	require.NoError(t, err)
 	state, err := filepath.Abs("testdata/state")
 	require.NoError(t, err)
+	c.Bundle = nil
 	patient := OriginTimeouts{Connect: 500 * time.Millisecond, Response: 2 * time.Minute, Stream: 24 * time.Hour}
 	assert.Equal(t, Config{
 		Node: Node{
@@ -81,7 +82,10 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	} {
 		got, err := parseText(variant)
 		assert.NoError(t, err, name)
-		assert.Equal(t, want, got, name)
+		assert.Equal(t, want.Node, got.Node, name)
+		assert.Equal(t, want.Sites, got.Sites, name)
+		assert.Equal(t, want.Bundle.Sites, got.Bundle.Sites, name)
+		assert.Equal(t, want.Bundle.NodeSection, got.Bundle.NodeSection, name)
 	}
 }
 
@@ -196,8 +200,12 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		require.NoError(t, err)
-		require.NotEmpty(t, c.Sites)
+		require.True(t, len(c.Sites) > 0 || c.Node.Root != "")
 		for _, s := range c.Sites {
+			travelled, err := c.Bundle.Compiler.Site(c.Bundle.Sites[s.Name], c.Bundle.Blobs.Load)
+			require.NoError(t, err)
+			travelled.WAF = s.WAF
+			require.Equal(t, s, travelled)
 			require.NotEmpty(t, s.Name)
 			require.NotEmpty(t, s.Hosts)
 			require.NotNil(t, s.Origins[0].URL)

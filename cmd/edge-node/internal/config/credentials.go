@@ -9,10 +9,15 @@ import (
 // Certificate names the PEM files of a certificate chain and its private key.
 type Certificate struct {
 	CertFile, KeyFile string
+	// loaded is set for one from a file or a source, whose files need not be on this machine.
+	loaded *tls.Certificate
 }
 
 // Load reads the pair.
 func (c Certificate) Load() (tls.Certificate, error) {
+	if c.loaded != nil {
+		return *c.loaded, nil
+	}
 	return c.load(readFile)
 }
 

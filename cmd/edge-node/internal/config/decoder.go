@@ -22,6 +22,24 @@ type decoder struct {
 	listed   int // lines read from files of addresses and lists
 	problems []Problem
 	firewalls
+
+	compiler *Compiler
+	// source is the site or the waf section in hand. It is being read if load is set, and otherwise made.
+	source *Source
+	load   Loader
+	// These gather the bundle.
+	blobs     Blobs
+	blobBytes int
+	byName    map[string]Hash
+	// sitesOnly skips the node section.
+	sitesOnly bool
+}
+
+func newDecoder(compiler *Compiler) *decoder {
+	return &decoder{
+		compiler: compiler, blobs: Blobs{}, byName: map[string]Hash{},
+		firewalls: firewalls{bySection: map[ast.Node]*WAF{}, sources: map[ast.Node]Hash{}, owasp: map[string]owaspSet{}},
+	}
 }
 
 // value is a place in the file, and what messages call it.
@@ -68,18 +86,22 @@ func (d *decoder) resolve(v value) ast.Node {
 		}
 		return nil
 	}
-	switch node := v.node.(type) {
+	if alias, ok := v.node.(*ast.AliasNode); ok && d.aliases[alias] == nil {
+		d.fail(v, "%q refers to no anchor: put quotes around a value that starts with *", "*"+alias.Value.GetToken().Value)
+	}
+	return d.lookThrough(v.node)
+}
+
+func (d *decoder) lookThrough(node ast.Node) ast.Node {
+	switch node := node.(type) {
 	case *ast.AnchorNode:
 		return node.Value
 	case *ast.AliasNode:
-		if d.aliases[node] == nil {
-			d.fail(v, "%q refers to no anchor: put quotes around a value that starts with *", "*"+node.Value.GetToken().Value)
-		}
 		return d.aliases[node]
 	case *ast.MappingNode:
 		return rejoined(node)
 	}
-	return v.node
+	return node
 }
 
 // mapping reads the known keys, and reports unknown, repeated and missing ones.

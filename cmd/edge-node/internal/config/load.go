@@ -8,10 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/goccy/go-yaml/ast"
-
-	"github.com/foreshore-go/foreshore/waf"
 )
 
 const (
@@ -44,17 +40,36 @@ func (e *Error) Error() string {
 }
 
 // Load reads a configuration file and checks the files that it names. Faults in it come as an *Error.
-func Load(path string) (Config, error) {
+func Load(path string) (Config, error) { return load(path, false) }
+
+// LoadSites is Load for a file that is to be applied. It skips the node section, which may be another machine's.
+func LoadSites(path string) (Config, error) { return load(path, true) }
+
+func load(path string, sitesOnly bool) (Config, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return Config{}, fmt.Errorf("reading the configuration: %w", err)
 	}
-	return parse(path, data, readFile)
+	d := newDecoder(new(Compiler))
+	d.sitesOnly = sitesOnly
+	return d.file(path, data, readFile)
+}
+
+// LoadOrigin returns the configuration of "serve --origin": any host, and the OWASP rules only logging.
+func LoadOrigin(rawURL string) (Config, error) {
+	if _, err := parseOriginURL(rawURL); err != nil {
+		return Config{}, err
+	}
+	const text = "version: 1\nsites: [{name: default, hosts: ['*'], origins: [{url: %s}], waf: {crs: {mode: log}}}]\n"
+	return parse("--origin", fmt.Appendf(nil, text, quote(rawURL)), nil)
 }
 
 func parse(path string, data []byte, read fileReader) (Config, error) {
-	d := &decoder{dir: filepath.Dir(path), read: read}
-	d.bySection, d.owasp = map[ast.Node]*WAF{}, map[string]*waf.Ruleset{}
+	return newDecoder(new(Compiler)).file(path, data, read)
+}
+
+func (d *decoder) file(path string, data []byte, read fileReader) (Config, error) {
+	d.dir, d.read = filepath.Dir(path), read
 	var c Config
 	if root := d.document(data); root != nil {
 		c = d.config(value{node: root, name: "the file"})
@@ -70,15 +85,17 @@ func parse(path string, data []byte, read fileReader) (Config, error) {
 
 type fileReader func(path string) ([]byte, error)
 
-func readFile(path string) ([]byte, error) {
+func readFile(path string) ([]byte, error) { return readUpTo(path, maxFileSize) }
+
+func readUpTo(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB: check that it is the right file", path, maxFileSize>>20)
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB: check that it is the right file", path, limit>>20)
 	}
 	return data, err
 }

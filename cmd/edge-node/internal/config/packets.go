@@ -119,11 +119,11 @@ func parseFingerprint(text string) (fingerprint.Fingerprint, error) {
 }
 
 // listContent reads a file that has one entry a line.
-func (d *decoder) listContent(text string) (string, error) {
+func (d *decoder) listContent(text string, read fileReader) (string, error) {
 	if d.listed > maxListed {
 		return "", fmt.Errorf("the rules' files hold more than %d lines in all: merge neighbouring addresses into networks", maxListed)
 	}
-	data, err := d.readRelative(text)
+	data, err := read(text)
 	if err != nil {
 		return "", err
 	}
@@ -134,7 +134,7 @@ func (d *decoder) listContent(text string) (string, error) {
 
 // networksFile reads one address or network a line. A # or a ; starts a comment, as in published block lists.
 func (d *decoder) networksFile(text string) ([]netip.Prefix, error) {
-	content, err := d.listContent(text)
+	content, err := d.listContent(text, d.readRelative)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,14 @@
 package config
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/netip"
 	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml/ast"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/geo"
 )
@@ -37,17 +42,61 @@ func (d *decoder) config(root value) Config {
 		version      string
 		names, hosts = claims{}, claims{}
 	)
+	c.Bundle = &Bundle{Sites: map[string]Hash{}, Blobs: d.blobs, Compiler: d.compiler}
+	faults := len(d.problems)
 	d.mapping(root, fields{
 		"version": scalar(d, &version, parseVersion),
-		"node":    func(v value) { d.node(v, &c.Node) },
-		"sites": func(v value) {
-			d.list(v, 1, maxSites, func(v value) { c.Sites = append(c.Sites, d.site(v, names, hosts)) })
+		"node": func(v value) {
+			if !d.sitesOnly {
+				d.node(v, &c.Node)
+			}
+			c.Bundle.NodeSection = hashOf(v)
 		},
-	}, "version", "sites")
+		"rollout": func(v value) { d.plan(v, &c.Bundle.Plan) },
+		"sites": func(v value) {
+			d.list(v, 1, maxSites, func(v value) {
+				var s Site
+				hash := d.record(v, "waf", func(source *Source) {
+					s = d.site(v, names, hosts)
+					source.Name, source.Hosts = s.Name, s.Hosts
+				})
+				c.Sites, c.Bundle.Sites[s.Name] = append(c.Sites, s), hash
+			})
+		},
+	}, "version")
+	// A node that has a root gets its sites from there.
+	if c.Sites == nil && c.Node.Root == "" && !slices.ContainsFunc(d.problems[faults:], isAboutSites) && d.isMapping(root) {
+		d.fail(root, "%s needs the key %q", root.name, "sites")
+	}
 	if len(d.problems) == 0 {
 		d.checkFirewalls(&c.Node)
 	}
 	return c
+}
+
+func isAboutSites(p Problem) bool {
+	return strings.HasPrefix(p.Message, "sites ") || strings.HasSuffix(p.Message, `did you mean "sites"?`)
+}
+
+func (d *decoder) isMapping(v value) bool {
+	_, isMapping := d.lookThrough(v.node).(*ast.MappingNode)
+	return isMapping
+}
+
+// hashOf hashes a section's keys and values. Nothing may have checked it, so aliases are not expanded.
+func hashOf(v value) Hash {
+	var words wordList
+	ast.Walk(&words, v.node)
+	return sha256.Sum256(words)
+}
+
+type wordList []byte
+
+func (w *wordList) Visit(node ast.Node) ast.Visitor {
+	if scalar, ok := node.(ast.ScalarNode); ok {
+		*w = append(append(*w, scalar.GetToken().Value...), 0)
+	}
+	return w
 }
 
 func (d *decoder) node(v value, n *Node) {
@@ -75,6 +124,10 @@ func (d *decoder) node(v value, n *Node) {
 		"mmdb_files":          listOf(d, &n.Databases, 0, maxDatabases, func(v value, db *geo.Database) { scalar(d, db, d.database)(v) }),
 		"name":                scalar(d, &n.Name, parseName),
 		"data_centre":         scalar(d, &n.DataCentre, parseName),
+		"root":                scalar(d, &n.Root, parseName),
+		"stage":               scalar(d, &n.Stage, parseName),
+		"probation":           scalar(d, &n.Probation, parseDuration),
+		"prometheus_gate":     func(v value) { d.prometheusGate(v, &n.PrometheusGate) },
 		"regional_tier":       scalar(d, &n.RegionalTier, parseName),
 		"cluster":             func(v value) { d.cluster(v, &n.Cluster, listener) },
 		"cache":               func(v value) { d.storage(v, &n.Cache) },
@@ -92,21 +145,35 @@ func (d *decoder) node(v value, n *Node) {
 			"shutdown": scalar(d, &n.Timeouts.Shutdown, parseDuration),
 		}),
 	})
+	if n.Root != "" && n.Cluster.Secrets == nil && len(d.problems) == 0 {
+		d.fail(v, "root needs a cluster section, by which nodes reach it")
+	}
 	if n.RegionalTier != "" && n.Cluster.WideGossip.Listen == "" && len(d.problems) == 0 {
 		d.fail(v, "regional_tier needs cluster.wide_gossip, by which data centres find each other")
 	}
 }
 
 func (d *decoder) site(v value, names, hosts claims) Site {
-	var s Site
+	var (
+		s       Site
+		passWAF *bool
+		passes  = map[string]bool{"pass": true, "block": false}
+	)
 	d.mapping(v, fields{
+		"on_panic": d.section(fields{
+			"waf": func(v value) {
+				passWAF = new(bool)
+				scalar(d, passWAF, oneOf(passes))(v)
+			},
+			"cache": scalar(d, &s.OnPanic.FailCache, oneOf(map[string]bool{"pass": false, "block": true})),
+		}),
 		"name": d.claim(names, "site name", &s.Name, parseName),
 		"hosts": listOf(d, &s.Hosts, 1, maxHosts, func(v value, host *string) {
 			d.claim(hosts, "host", host, parseHostPattern)(v)
 		}),
 		"origins":           listOf(d, &s.Origins, 1, 1, d.origin),
 		"certificates":      listOf(d, &s.Certificates, 0, maxCertificates, d.certificate),
-		"waf":               func(v value) { s.WAF = d.waf(v) },
+		"waf":               func(v value) { s.WAF = d.sharedWAF(v) },
 		"cache":             func(v value) { d.cache(v, &s.Cache) },
 		"redirect_to_https": scalar(d, &s.RedirectToHTTPS, parseBool),
 		"max_body_size":     scalar(d, &s.MaxBodySize, sizeBetween("1B", "1024TiB")),
@@ -116,6 +183,9 @@ func (d *decoder) site(v value, names, hosts claims) Site {
 			"stream":   scalar(d, &s.Timeouts.Stream, parseDuration),
 		}),
 	}, "name", "hosts", "origins")
+	if s.OnPanic.PassWAF = passWAF != nil && *passWAF; passWAF != nil && !*passWAF && s.WAF != nil && s.WAF.FailOpen {
+		d.fail(v, "on_panic cannot block for a waf whose on_limit is pass: change one")
+	}
 	return s
 }
 
@@ -129,14 +199,20 @@ func (d *decoder) origin(v value, o *Origin) {
 
 func (d *decoder) certificate(v value, c *Certificate) {
 	d.mapping(v, fields{
-		"cert_file": scalar(d, &c.CertFile, d.readablePath),
-		"key_file":  scalar(d, &c.KeyFile, d.readablePath),
+		"cert_file": scalar(d, &c.CertFile, d.siteFileName),
+		"key_file":  scalar(d, &c.KeyFile, d.siteFileName),
 	}, "cert_file", "key_file")
 	if c.CertFile != "" && c.KeyFile != "" {
-		if _, err := c.load(d.read); err != nil {
+		pair, err := c.load(d.siteFile)
+		if c.loaded = &pair; err != nil {
 			d.fail(v, "%v", err)
 		}
 	}
+}
+
+func (d *decoder) siteFileName(text string) (string, error) {
+	_, err := d.siteFile(text)
+	return text, err
 }
 
 func (d *decoder) section(known fields) func(value) {

@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
@@ -45,12 +47,8 @@ type WAF struct {
 	FailOpen      bool
 	Disabled      []string
 	SecretNames   []string
-}
-
-// LoggingWAF returns a firewall that only reports what the OWASP rules find.
-func LoggingWAF() (*WAF, error) {
-	owasp, err := crs.Ruleset(crs.Options{})
-	return &WAF{Mode: Block, CRSMode: Log, Rulesets: []*waf.Ruleset{owasp.Simulated()}}, err
+	// owasp keeps the set that a simulated one was made from, for other sites to find.
+	owasp *waf.Ruleset
 }
 
 // New makes the firewall for one site. The options bring what the file does not say.
@@ -87,26 +85,40 @@ func isDormant(id string, opts waf.Options) bool {
 // firewalls holds what has been compiled, so that sites with the same rules share them.
 type firewalls struct {
 	bySection map[ast.Node]*WAF
-	owasp     map[string]*waf.Ruleset
+	sources   map[ast.Node]Hash
+	owasp     map[string]owaspSet
 	// sound are the sections without faults, in order.
 	sound []value
 }
 
-func (d *decoder) waf(v value) *WAF {
+type owaspSet struct {
+	ruleset *waf.Ruleset
+	files   RuleFiles
+}
+
+// sharedWAF reads a section once, however many sites refer to it.
+func (d *decoder) sharedWAF(v value) *WAF {
 	section := d.resolve(v)
-	if w, known := d.bySection[section]; known || section == nil {
-		return w
+	if _, known := d.bySection[section]; !known && section != nil {
+		d.sources[section] = d.record(v, "", func(*Source) { d.bySection[section] = d.waf(v) })
+		if w := d.bySection[section]; w != nil && d.sources[section] != (Hash{}) {
+			d.compiler.firewalls.put(d.sources[section], w)
+		}
 	}
+	d.source.WAF = d.sources[section]
+	return d.bySection[section]
+}
+
+func (d *decoder) waf(v value) *WAF {
 	var (
 		w      = &WAF{Mode: Block, CRSMode: Off}
 		own    = ownRules{ids: claims{}, names: claims{}}
-		owasp  *waf.Ruleset
 		work   int
 		faults = len(d.problems)
 	)
 	d.mapping(v, fields{
 		"mode":         scalar(d, &w.Mode, parseMode),
-		"crs":          func(v value) { owasp = d.crs(v, &w.CRSMode) },
+		"crs":          func(v value) { w.owasp = d.crs(v, &w.CRSMode) },
 		"rules":        func(v value) { d.list(v, 0, maxFirewallRules, func(v value) { d.ownRule(v, &own) }) },
 		"lists":        func(v value) { d.list(v, 0, maxNames, func(v value) { d.namedList(v, &own) }) },
 		"on_limit":     scalar(d, &w.FailOpen, oneOf(map[string]bool{"block": false, "pass": true})),
@@ -124,22 +136,27 @@ func (d *decoder) waf(v value) *WAF {
 	if w.Limits.Work, w.OwnRules = int64(work), len(own.rules); w.OwnRules > 0 {
 		w.Rulesets = append(w.Rulesets, d.compileOwn(v, &own))
 	}
-	if owasp != nil {
-		w.Rulesets = append(w.Rulesets, owasp)
+	if w.owasp != nil && w.CRSMode == Log {
+		w.Rulesets = append(w.Rulesets, w.owasp.Simulated())
+	} else if w.owasp != nil {
+		w.Rulesets = append(w.Rulesets, w.owasp)
 	}
 	if w.Mode == Off || len(w.Rulesets) == 0 {
 		w = nil
 	} else if len(d.problems) == faults {
 		d.sound = append(d.sound, v)
 	}
-	d.bySection[section] = w
 	return w
 }
 
 // checkFirewalls finds what only shows once the rules and the node's settings meet.
 func (d *decoder) checkFirewalls(node *Node) {
+	var opts waf.Options
+	if d.sitesOnly { // each node says for itself whether it has the databases
+		opts.Lookup = func(*http.Request, netip.Addr) waf.Visitor { return waf.Visitor{} }
+	}
 	for _, v := range d.sound {
-		if _, err := d.bySection[d.resolve(v)].New(node, waf.Options{}); err != nil {
+		if _, err := d.bySection[d.resolve(v)].New(node, opts); err != nil {
 			reword := strings.NewReplacer("waf: ", "", "Options.Lookup is not set", "node.mmdb_files names no database, and the node has no bot scores")
 			for line := range strings.SplitSeq(err.Error(), "\n") {
 				d.fail(v, "%s", reword.Replace(line))
@@ -164,8 +181,8 @@ func (d *decoder) crs(v value, mode *Mode) *waf.Ruleset {
 		"allow_encodings":     d.texts(&opts.AllowEncodings, maxNames, asIs),
 		"inspect_responses":   scalar(d, &opts.InspectResponses, parseBool),
 		"response_threshold":  scalar(d, &opts.ResponseThreshold, countUpTo(maxCount)),
-		"before":              d.texts(&before, maxNames, d.path),
-		"after":               d.texts(&after, maxNames, d.path),
+		"before":              d.texts(&before, maxNames, d.rulePath),
+		"after":               d.texts(&after, maxNames, d.rulePath),
 	})
 	if *mode == Off || len(d.problems) > faults {
 		return nil
@@ -176,13 +193,33 @@ func (d *decoder) crs(v value, mode *Mode) *waf.Ruleset {
 			d.fail(v, "the sites have more than %d different crs sections: tune single sites with skip rules or disabled", maxOWASPSets)
 			return nil
 		}
-		opts.Before, opts.After = onDisk(before), onDisk(after)
-		d.owasp[key] = d.compileCRS(v, opts)
+		d.owasp[key] = d.findOrCompileCRS(v, key, opts, before, after)
 	}
-	if *mode == Log {
-		return d.owasp[key].Simulated()
+	d.source.RuleFiles = d.owasp[key].files
+	return d.owasp[key].ruleset
+}
+
+func (d *decoder) findOrCompileCRS(v value, key string, opts crs.Options, before, after []string) (set owaspSet) {
+	// fmt prints maps in order.
+	withFiles := func() string { return fmt.Sprint(key, set.files) }
+	if d.load != nil {
+		set.files = d.source.RuleFiles
+		if set.ruleset = d.compiler.owasp.get(withFiles()); set.ruleset != nil {
+			return set
+		}
+	} else if len(before)+len(after) > 0 {
+		set.files = RuleFiles{map[string]Hash{}, map[string][]string{}}
 	}
-	return d.owasp[key]
+	opts.Before, opts.After = ruleSources(ruleFS{d, &set.files}, before), ruleSources(ruleFS{d, &set.files}, after)
+	if set.ruleset = d.compileCRS(v, opts); set.ruleset != nil {
+		d.compiler.owasp.put(withFiles(), set.ruleset)
+	}
+	return set
+}
+
+func (d *decoder) rulePath(text string) (string, error) {
+	_, err := d.path(text)
+	return filepath.ToSlash(filepath.Clean(text)), err
 }
 
 func describeCRS(opts crs.Options, before, after []string) string {
@@ -190,9 +227,9 @@ func describeCRS(opts crs.Options, before, after []string) string {
 	return fmt.Sprintf("%#v %q %q", opts, before, after)
 }
 
-func onDisk(patterns []string) (sources []seclang.Source) {
+func ruleSources(files fs.FS, patterns []string) (sources []seclang.Source) {
 	for _, pattern := range patterns {
-		sources = append(sources, seclang.Files(nil, pattern))
+		sources = append(sources, seclang.Files(files, pattern))
 	}
 	return sources
 }

@@ -79,7 +79,7 @@ func (d *decoder) namedList(v value, own *ownRules) {
 
 // listFile reads one item a line. A # starts a comment, at the start of a line or after a blank.
 func (d *decoder) listFile(text string) (items []string, err error) {
-	content, err := d.listContent(text)
+	content, err := d.listContent(text, d.siteFile)
 	for line := range strings.Lines(content) {
 		line, _, _ = strings.Cut(" "+strings.ReplaceAll(line, "\t#", " #"), " #")
 		if line = strings.TrimSpace(line); line != "" {

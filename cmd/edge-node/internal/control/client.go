@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -67,16 +66,5 @@ func dial(ctx context.Context, dataDir string) (conn net.Conn, err error) {
 
 // FetchStatus returns the status of the node that holds dataDir.
 func FetchStatus(ctx context.Context, dataDir string) (Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	response, err := call(ctx, dataDir, http.MethodGet, StatusPath, nil)
-	if err != nil {
-		return Status{}, err
-	}
-	defer response.Body.Close()
-	var status Status
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxStatusSize)).Decode(&status); err != nil {
-		return Status{}, fmt.Errorf("reading the node's status: %w", err)
-	}
-	return status, nil
+	return Query[Status](ctx, dataDir, StatusPath)
 }

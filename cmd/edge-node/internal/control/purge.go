@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 )
 
 // PurgeHandler purges the cache. siteOf returns the name of a host's site, or "".
-func PurgeHandler(cache *caching.Cache, siteOf func(host string) string) http.Handler {
+func PurgeHandler(cache *caching.Cache, path *plane.Plane, siteOf func(host string) string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var p caching.Purge
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxPurgeSize))
@@ -34,7 +35,7 @@ func PurgeHandler(cache *caching.Cache, siteOf func(host string) string) http.Ha
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = http.NewResponseController(w).Flush() // the rest may take longer than the caller waits for a head
-		_ = json.NewEncoder(w).Encode(cache.Purge(r.Context(), parts))
+		_ = json.NewEncoder(w).Encode(path.Purge(r.Context(), parts))
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
@@ -33,6 +34,7 @@ type Status struct {
 	AccessLogDropped  uint64           `json:"access_log_dropped"`
 	Sites             []site.Stats     `json:"sites"`
 	Cache             caching.Stats    `json:"cache"`
+	Configuration     plane.Stats      `json:"configuration"`
 	// Cluster is nil if the node is alone.
 	Cluster *cluster.Stats `json:"cluster,omitempty"`
 	// Packets is nil if the node filters no interface.

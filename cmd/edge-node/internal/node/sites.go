@@ -8,6 +8,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
 
@@ -16,14 +17,16 @@ type sitePath struct {
 	pool   *origin.Pool
 	cache  *caching.Cache
 	router *site.Router
+	plane  *plane.Plane
 }
 
 func (n *Node) openCache() (err error) {
 	n.cache, err = caching.Open(caching.Options{
-		Node: n.config.Node, Sites: n.config.Sites, DefaultDir: n.dir.File("cache"), Cluster: n.cluster, Dial: n.opts.Origins.Dial, Logger: n.opts.Logger,
+		Node: n.config.Node, DefaultDir: n.dir.File("cache"), Cluster: n.cluster, Dial: n.opts.Origins.Dial, Logger: n.opts.Logger,
 	})
 	if err == nil {
 		n.onStop(n.cache.Close)
+		n.onHandOver(n.cache)
 	}
 	return err
 }
@@ -33,7 +36,6 @@ func (n *Node) buildSites() (err error) {
 	n.onStop(n.pool.Close)
 	loopKey := n.identity.Key("cdn-loop")
 	opts := site.Options{
-		Sites:     n.config.Sites,
 		Pool:      n.pool,
 		Cache:     n.cache.Cache(),
 		Node:      n.config.Node,
@@ -44,20 +46,33 @@ func (n *Node) buildSites() (err error) {
 	if n.accessLog != nil {
 		opts.AccessLog = n.accessLog
 	}
-	n.router, err = site.NewRouter(opts)
+	if n.router, err = site.NewRouter(opts); err != nil {
+		return err
+	}
+	n.plane, err = plane.Open(plane.Options{Config: n.config, Dir: n.dir, Cluster: n.cluster, Router: n.router, Cache: n.cache, Logger: n.opts.Logger})
+	if err == nil {
+		n.onStop(n.plane.Close)
+		n.onHandOver(n.plane)
+	}
 	return err
 }
 
 func (n *Node) hear(topic cluster.Topic, message []byte) {
 	if topic == cluster.FloodFinding && n.packets != nil {
 		n.packets.Hear(message)
+	} else if topic == cluster.NewRoot {
+		n.plane.HearOfRoot(message)
 	}
 }
 
 func (n *Node) clusterHandlers() cluster.Handlers {
-	return cluster.Handlers{Peers: n.cache.PeerHandler(), OnChange: n.cache.SetMembers, OnRumour: n.hear}
+	return cluster.Handlers{Peers: n.plane.PeerHandler(n.cache.PeerHandler()), OnRumour: n.hear, OnChange: func(members []cluster.Member) {
+		n.plane.SetMembers(members)
+		n.cache.SetMembers(members)
+	}}
 }
 
 func (n *Node) addSiteRoutes(routes *http.ServeMux) {
-	routes.Handle("POST "+control.PurgePath, control.PurgeHandler(n.cache, n.router.SiteOf))
+	routes.Handle("POST "+control.PurgePath, control.PurgeHandler(n.cache, n.plane, n.router.SiteOf))
+	n.plane.AddRoutes(routes)
 }

@@ -19,6 +19,7 @@ func (n *Node) Status() control.Status {
 		OriginConnections: n.pool.Stats(),
 		Sites:             n.router.Stats(),
 		Cache:             n.cache.Stats(),
+		Configuration:     n.plane.Stats(),
 	}
 	if n.cluster != nil {
 		status.Cluster = new(n.cluster.Stats())

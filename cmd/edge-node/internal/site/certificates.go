@@ -24,7 +24,7 @@ func (rt *Router) Certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 	if name == "" && hello.Conn != nil { // a client that asks for an address sends no name
 		name = hello.Conn.LocalAddr().String()
 	}
-	s := cmp.Or(rt.hosts.find(name), rt.nowhere)
+	s := cmp.Or(rt.set.Load().find(name), rt.nowhere)
 	if len(s.certificates) == 0 {
 		return s.selfSigned()
 	}
@@ -37,7 +37,7 @@ func (rt *Router) Certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 }
 
 // loadCertificates only warns of a certificate that browsers will refuse: the node's other sites must still start.
-func (s *site) loadCertificates(files []config.Certificate) error {
+func (s *Site) loadCertificates(files []config.Certificate) error {
 	for _, pair := range files {
 		certificate, err := pair.Load()
 		if err != nil {

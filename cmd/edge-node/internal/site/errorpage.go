@@ -9,9 +9,10 @@ import (
 
 // Failures that are found before a site's chain, or around it.
 const (
-	unknownHost origin.Cause = "unknown_host"
-	misdirected origin.Cause = "misdirected"
-	panicked    origin.Cause = "panic"
+	unknownHost  origin.Cause = "unknown_host"
+	misdirected  origin.Cause = "misdirected"
+	unconfigured origin.Cause = "unconfigured"
+	panicked     origin.Cause = "panic"
 )
 
 // statusClientGone is only ever logged. The number is nginx's, which log tools know.
@@ -24,6 +25,10 @@ func errorPage(cause origin.Cause) (status int, text string) {
 		return http.StatusMisdirectedRequest, "No site here has this host name."
 	case misdirected:
 		return http.StatusMisdirectedRequest, "This connection was opened for another site. Open a new one."
+	case unconfigured:
+		return http.StatusServiceUnavailable, "This server has no working configuration for the site yet."
+	case panicked:
+		return http.StatusInternalServerError, "This server failed while it handled the request."
 	case origin.BadRequest:
 		return http.StatusBadRequest, "The request is malformed or incomplete."
 	case origin.Unsupported:

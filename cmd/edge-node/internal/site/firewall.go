@@ -4,12 +4,12 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/waf"
 )
@@ -26,12 +26,23 @@ type firewall struct {
 	unlogged atomic.Uint64
 }
 
-func newFirewall(c *config.WAF, opts *Options, logger *slog.Logger) (f *firewall, err error) {
+// panicLimit is the ID under which the firewall reports a panic that it has contained itself.
+const panicLimit = "limit:panic"
+
+func (s *Site) newFirewall(opts *Options) (f *firewall, err error) {
 	f = &firewall{}
-	f.Firewall, err = c.New(&opts.Node, waf.Options{
+	if s.config.OnPanic.PassWAF {
+		passing := *s.config.WAF
+		passing.Disabled = append(slices.Clip(passing.Disabled), panicLimit)
+		s.config.WAF, s.sharedWAF = &passing, s.config.WAF
+	}
+	f.Firewall, err = s.config.WAF.New(&opts.Node, waf.Options{
 		BuffersOf: opts.buffers,
-		Logger:    slog.New(&throttle{logger.Handler(), rate.NewLimiter(eventRate, eventBurst), &f.unlogged}),
+		Logger:    slog.New(&throttle{s.logger.Handler(), rate.NewLimiter(eventRate, eventBurst), &f.unlogged}),
 		OnEvent: func(r *http.Request, event waf.Event) {
+			if event.Rule == panicLimit {
+				s.counters.notePanic(WAFBlock)
+			}
 			if event.Action == waf.Block && !event.Simulated {
 				f.blockers.LoadOrStore(r, event.Rule)
 			}
@@ -52,6 +63,10 @@ func (f *firewall) handler(next http.Handler) http.Handler {
 		}()
 		inspect.ServeHTTP(w, r)
 	})
+}
+
+func (f *firewall) hasRule(id string) bool {
+	return slices.ContainsFunc(f.Stats().Rules, func(rule waf.RuleStats) bool { return rule.ID == id })
 }
 
 // throttle keeps an attack from flooding the log.

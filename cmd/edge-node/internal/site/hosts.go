@@ -1,6 +1,7 @@
 package site
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
@@ -11,29 +12,34 @@ const maxHostLength = 253
 
 // hostTable finds the site with the most specific claim to a host.
 type hostTable struct {
-	exact    map[string]*site
-	below    map[string]*site // "shop.example" for "*.shop.example"
-	catchAll *site
+	exact    map[string]*Site
+	below    map[string]*Site // "shop.example" for "*.shop.example"
+	catchAll *Site
 }
 
-func newHostTable() hostTable {
-	return hostTable{exact: map[string]*site{}, below: map[string]*site{}}
+func newHostTable(sites int) hostTable {
+	return hostTable{exact: make(map[string]*Site, sites), below: map[string]*Site{}}
 }
 
-func (t *hostTable) add(s *site) {
+func (t *hostTable) add(s *Site) error {
 	for _, host := range s.hosts {
+		var other *Site
 		if parent, wildcard := strings.CutPrefix(host, "*."); wildcard {
-			t.below[parent] = s
+			other, t.below[parent] = t.below[parent], s
 		} else if host == config.AnyHost {
-			t.catchAll = s
+			other, t.catchAll = t.catchAll, s
 		} else {
-			t.exact[host] = s
+			other, t.exact[host] = t.exact[host], s
+		}
+		if other != nil {
+			return fmt.Errorf("the sites %s and %s both claim the host %s", other.name, s.name, host)
 		}
 	}
+	return nil
 }
 
 // find takes a Host field or a TLS server name. It returns nil if no site claims it.
-func (t *hostTable) find(authority string) *site {
+func (t *hostTable) find(authority string) *Site {
 	name := canonical.Host(authority)
 	if s := t.exact[name]; s != nil {
 		return s
@@ -49,10 +55,10 @@ func (t *hostTable) find(authority string) *site {
 
 // Claimant returns the site that would serve a Host field, or nil.
 func Claimant(sites []config.Site, authority string) *config.Site {
-	table, configs := newHostTable(), map[*site]*config.Site{}
+	table, configs := newHostTable(len(sites)), map[*Site]*config.Site{}
 	for i := range sites {
-		s := &site{hosts: sites[i].Hosts}
-		table.add(s)
+		s := &Site{hosts: sites[i].Hosts}
+		_ = table.add(s) // the file has been checked
 		configs[s] = &sites[i]
 	}
 	return configs[table.find(authority)]

@@ -3,6 +3,7 @@ package site
 import (
 	"bufio"
 	"errors"
+	"maps"
 	"net"
 	"net/http"
 
@@ -16,8 +17,10 @@ type recorder struct {
 	bytes    int64
 	cause    origin.Cause
 	rule     string // of the firewall, if that is the cause
-	cached   bool   // the site has a cache, which wrote the end of Cache-Status
+	cached   bool   // it went through the cache, which wrote the end of Cache-Status
 	outcome  cacheOutcome
+	depth    int // of the last block that the request entered
+	hadPanic bool
 	returned bool // the chain did not panic
 }
 
@@ -63,6 +66,12 @@ func (r *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		r.status = http.StatusSwitchingProtocols
 	}
 	return conn, buffered, err
+}
+
+// startAgain drops the fields that a block had set when it panicked.
+func (r *recorder) startAgain() {
+	maps.DeleteFunc(r.Header(), func(name string, _ []string) bool { return name != "Alt-Svc" })
+	r.cached, r.hadPanic = false, true
 }
 
 // settle gives a status to a request that ended without one, and a cause to one that panicked.

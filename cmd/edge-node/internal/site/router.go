@@ -4,10 +4,11 @@ package site
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/foreshore-go/foreshore/cache"
@@ -19,9 +20,8 @@ import (
 
 // Options configures a Router.
 type Options struct {
-	// Node and Sites must have their defaults filled in.
+	// Node must have its defaults filled in.
 	Node  config.Node
-	Sites []config.Site
 	Pool  *origin.Pool
 	Cache *cache.Cache
 	// LoopID names this node in CDN-Loop.
@@ -36,44 +36,38 @@ type Options struct {
 	buffers *waf.Firewall
 }
 
-// Router serves a fixed set of sites. It is safe for concurrent use.
+// Router serves one set of sites at a time. It is safe for concurrent use.
 type Router struct {
-	opts  Options
-	sites []*site
-	hosts hostTable
+	opts Options
+	set  atomic.Pointer[Set]
 	// nowhere stands in for the site of a host that nobody claims.
-	nowhere *site
+	nowhere *Site
+
+	mu    sync.Mutex // guards local, and what sites have been switched to
+	local []Switch
 }
 
-// NewRouter loads the sites' certificates and builds their chains.
+// NewRouter returns a router that refuses every request until its first Swap.
 func NewRouter(opts Options) (*Router, error) {
-	rt := &Router{opts: opts, hosts: newHostTable(), nowhere: &site{selfSigned: selfSigner([]string{config.AnyHost})}}
+	rt := &Router{opts: opts, nowhere: &Site{selfSigned: selfSigner([]string{config.AnyHost}), counters: new(counters)}}
 	var err error
-	if rt.opts.buffers, err = waf.New(waf.Options{Limits: waf.Limits{Buffered: int(opts.Node.Limits.InspectedBodies)}}); err != nil {
-		return nil, err
-	}
-	for _, c := range opts.Sites {
-		s, err := newSite(c, &rt.opts)
-		if err != nil {
-			return nil, fmt.Errorf("site %s: %w", c.Name, err)
-		}
-		rt.sites = append(rt.sites, s)
-		rt.hosts.add(s)
-	}
-	return rt, nil
+	rt.opts.buffers, err = waf.New(waf.Options{Limits: waf.Limits{Buffered: int(opts.Node.Limits.InspectedBodies)}})
+	return rt, err
 }
 
 func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	start := time.Now()
-	s := cmp.Or(rt.hosts.find(r.Host), rt.nowhere)
-	rec := &recorder{ResponseWriter: w, cached: s.cached}
+	start, set := time.Now(), rt.set.Load()
+	s := cmp.Or(set.find(r.Host), rt.nowhere)
+	rec := &recorder{ResponseWriter: w}
 	s.counters.active.Add(1)
 	defer rt.record(s, rec, r, start) // deferred, since aborting a response is a panic
 
 	switch {
+	case set == nil:
+		refuse(rec, unconfigured)
 	case s == rt.nowhere:
 		refuse(rec, unknownHost)
-	case r.TLS != nil && r.TLS.ServerName != "" && cmp.Or(rt.hosts.find(r.TLS.ServerName), s) != s:
+	case r.TLS != nil && r.TLS.ServerName != "" && cmp.Or(set.find(r.TLS.ServerName), s) != s:
 		refuse(rec, misdirected)
 	default:
 		s.handler.ServeHTTP(rec, r)
@@ -81,18 +75,29 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	rec.returned = true
 }
 
-func (rt *Router) record(s *site, rec *recorder, r *http.Request, start time.Time) {
+func (rt *Router) record(s *Site, rec *recorder, r *http.Request, start time.Time) {
 	elapsed, panicValue := time.Since(start), recover()
+	if panicValue == errContained { //nolint:errorlint // it is never wrapped
+		if panicValue = http.ErrAbortHandler; rec.status == 0 {
+			rec.startAgain()
+			refuse(rec, panicked)
+			panicValue, rec.returned = nil, true
+		}
+		rec.cause, rec.hadPanic = panicked, true
+	}
 	rec.settle(r, panicValue)
 	if rt.opts.AccessLog != nil {
 		entry := logEntry{start: start, elapsed: elapsed, site: s.name, client: clientip.Trusted(rt.opts.Node.TrustedProxies).Client(r), request: r, response: rec}
 		entry.writeTo(rt.opts.AccessLog)
 	}
 	s.counters.add(r, rec, elapsed)
+	s.observe(rec, elapsed)
 	if s.counters.active.Add(-1); panicValue != nil {
 		panic(panicValue)
 	}
 }
 
 // SiteOf returns the name of the site that claims a host, or "".
-func (rt *Router) SiteOf(host string) string { return cmp.Or(rt.hosts.find(host), rt.nowhere).name }
+func (rt *Router) SiteOf(host string) string {
+	return cmp.Or(rt.set.Load().find(host), rt.nowhere).name
+}

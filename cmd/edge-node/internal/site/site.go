@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -18,31 +19,68 @@ import (
 	"github.com/foreshore-go/foreshore/internal/clientip"
 )
 
-type site struct {
-	name         string
-	hosts        []string
+// Site is one version of a site, ready to serve.
+type Site struct {
+	// Source is zero for a site that was not read from one.
+	Source config.Hash
+	// Fault says why it serves only an error page, if it does.
+	Fault error
+
+	name   string
+	hosts  []string
+	config config.Site
+	// sharedWAF keeps the original of a WAF that it has copied, for other sites to find.
+	sharedWAF    *config.WAF
 	handler      http.Handler
 	certificates []tls.Certificate
 	selfSigned   func() (*tls.Certificate, error)
-	counters     counters
-	cached       bool
-	firewall     *firewall // nil if it has none
-	logger       *slog.Logger
+	// counters pass from each version of a site to the next.
+	counters *counters
+	store    *cache.Site // nil if it has no cache
+	firewall *firewall   // nil if it has none
+	observer atomic.Pointer[Observer]
+	logger   *slog.Logger
 	// warnings keeps a dead origin from flooding the log.
 	warnings *rate.Limiter
+
+	wafBlock, cacheBlock, originBlock block
+
+	// These need the router's lock.
+	switches                []Switch
+	isPrivate, isRegistered bool
 }
 
-func newSite(c config.Site, opts *Options) (*site, error) {
+// Name returns the site's name.
+func (s *Site) Name() string { return s.name }
+
+// Config returns what it was built from, which the caller must not change.
+func (s *Site) Config() *config.Site { return &s.config }
+
+func (rt *Router) newSite(c config.Site) *Site {
+	s := &Site{
+		name: c.Name, hosts: c.Hosts, config: c, selfSigned: selfSigner(c.Hosts), counters: new(counters), isPrivate: true,
+		logger: rt.opts.Logger.With("site", c.Name), warnings: rate.NewLimiter(rate.Every(10*time.Second), 3),
+	}
+	if earlier := rt.set.Load().Site(c.Name); earlier != nil {
+		s.counters = earlier.counters
+	}
+	return s
+}
+
+// Broken returns a site that keeps its hosts from any other, and serves only an error page.
+func (rt *Router) Broken(name string, hosts []string, fault error) *Site {
+	s := rt.newSite(config.Site{Name: name, Hosts: hosts, Cache: config.Cache{Off: true}})
+	s.Fault, s.handler = fault, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { refuse(w, unconfigured) })
+	return s
+}
+
+// Build loads a site's certificates and builds its chain. Nothing changes until a set with it is swapped in.
+func (rt *Router) Build(c config.Site) (*Site, error) {
 	if len(c.Origins) != 1 {
 		return nil, fmt.Errorf("has %d origins: give it one", len(c.Origins))
 	}
-	s := &site{
-		name:       c.Name,
-		hosts:      c.Hosts,
-		selfSigned: selfSigner(c.Hosts),
-		logger:     opts.Logger.With("site", c.Name),
-		warnings:   rate.NewLimiter(rate.Every(10*time.Second), 3),
-	}
+	c = c.WithDefaults()
+	s, opts := rt.newSite(c), &rt.opts
 	if err := s.loadCertificates(c.Certificates); err != nil {
 		return nil, err
 	}
@@ -59,20 +97,23 @@ func newSite(c config.Site, opts *Options) (*site, error) {
 		LoopID:          opts.LoopID,
 		OnFailure:       s.onFailure,
 	})
-	if s.cached = !c.Cache.Off; s.cached {
-		cached, err := opts.Cache.NewSite(cache.SiteOptions{Name: c.Name, Policy: cachePolicy(c.Cache, opts.LoopID)})
-		if err != nil {
+	s.originBlock = block{name: originBlock, depth: 3}
+	s.handler = s.guard(&s.originBlock, s.handler, nil)
+	var err error
+	if !c.Cache.Off {
+		if s.store, err = opts.Cache.NewSite(cache.SiteOptions{Name: c.Name, Policy: cachePolicy(c.Cache, opts.LoopID), Private: true}); err != nil {
 			return nil, err
 		}
-		s.handler = cached.Handler(s.handler)
+		s.cacheBlock = block{name: CacheBlock, depth: 2, failsOpen: !c.OnPanic.FailCache}
+		s.handler = s.guard(&s.cacheBlock, s.store.Handler(s.handler), s.handler)
 	}
 	s.handler = stripClaims(opts.Node.TrustedProxies, s.handler)
 	if c.WAF != nil {
-		var err error
-		if s.firewall, err = newFirewall(c.WAF, opts, s.logger); err != nil {
+		s.wafBlock = block{name: WAFBlock, depth: 1, failsOpen: c.OnPanic.PassWAF || c.WAF.FailOpen}
+		if s.firewall, err = s.newFirewall(opts); err != nil {
 			return nil, err
 		}
-		s.handler = s.firewall.handler(s.handler)
+		s.handler = s.guard(&s.wafBlock, s.firewall.handler(s.handler), s.handler)
 	}
 	s.handler = limitBody(c.MaxBodySize, s.handler)
 	if c.RedirectToHTTPS {
@@ -81,7 +122,7 @@ func newSite(c config.Site, opts *Options) (*site, error) {
 	return s, nil
 }
 
-func (s *site) onFailure(w http.ResponseWriter, failure origin.Failure, begun bool) {
+func (s *Site) onFailure(w http.ResponseWriter, failure origin.Failure, begun bool) {
 	if failure.Err != nil && s.warnings.Allow() {
 		s.logger.Warn("a request to the origin failed", "cause", failure.Cause, "error", failure.Err)
 	}

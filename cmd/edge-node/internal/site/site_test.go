@@ -16,9 +16,9 @@ import (
 )
 
 func testHosts() hostTable {
-	table := newHostTable()
+	table := newHostTable(0)
 	for _, host := range []string{"shop.example", "*.shop.example", "*.eu.shop.example", "::1", "*"} {
-		table.add(&site{name: host, hosts: []string{host}})
+		_ = table.add(&Site{name: host, hosts: []string{host}})
 	}
 	return table
 }
@@ -78,8 +78,8 @@ func TestLoggingDoesNotAllocate(t *testing.T) {
 func TestAPanicIsCountedAsAFailure(t *testing.T) {
 	rt, err := NewRouter(Options{AccessLog: io.Discard})
 	require.NoError(t, err)
-	s := &site{hosts: []string{"*"}, handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("a bug") })}
-	rt.hosts.add(s)
+	s := &Site{hosts: []string{"*"}, counters: new(counters), handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("a bug") })}
+	swapIn(t, rt, s)
 	assert.Panics(t, func() { rt.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)) })
 	stats := s.stats()
 	assert.Equal(t, map[origin.Cause]uint64{panicked: 1}, stats.Failures)

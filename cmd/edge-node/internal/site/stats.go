@@ -27,9 +27,13 @@ type Stats struct {
 	// Responses counts by protocol, then by class of status, such as "2xx".
 	Responses map[string]map[string]uint64 `json:"responses"`
 	// Failures counts by cause.
-	Failures      map[origin.Cause]uint64 `json:"failures"`
-	ResponseBytes uint64                  `json:"response_bytes"`
-	Durations     Histogram               `json:"-"`
+	Failures map[origin.Cause]uint64 `json:"failures"`
+	// Panics counts by block.
+	Panics map[string]uint64 `json:"panics,omitempty"`
+	// Fault says why the site serves only an error page.
+	Fault         string    `json:"fault,omitempty"`
+	ResponseBytes uint64    `json:"response_bytes"`
+	Durations     Histogram `json:"-"`
 	// Cache counts by what the cache did. It is nil if the site has none.
 	Cache map[string]uint64 `json:"cache,omitempty"`
 	// Firewall is nil if the site has none.
@@ -51,8 +55,22 @@ type counters struct {
 	durations    [len(durationBounds) + 1]atomic.Uint64
 	microseconds atomic.Uint64
 
+	failed atomic.Uint64
+	// recent has a bit for each of the last requests, set if it failed. A race may lose one.
+	recent atomic.Uint64
+
 	mu       sync.Mutex
 	failures map[origin.Cause]uint64
+	panics   map[string]uint64
+}
+
+func (c *counters) notePanic(block string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.panics == nil {
+		c.panics = map[string]uint64{}
+	}
+	c.panics[block]++
 }
 
 func protocolIndex(r *http.Request) int {
@@ -83,8 +101,9 @@ func (c *counters) add(r *http.Request, rec *recorder, elapsed time.Duration) {
 
 // Stats returns each site's counters, and last those of unclaimed hosts if there were any.
 func (rt *Router) Stats() []Stats {
-	all := make([]Stats, 0, len(rt.sites)+1)
-	for _, s := range rt.sites {
+	members := rt.set.Load().Members()
+	all := make([]Stats, 0, len(members)+1)
+	for _, s := range members {
 		all = append(all, s.stats())
 	}
 	if unclaimed := rt.nowhere.stats(); unclaimed.Requests > 0 {
@@ -93,8 +112,8 @@ func (rt *Router) Stats() []Stats {
 	return all
 }
 
-func (s *site) stats() Stats {
-	c := &s.counters
+func (s *Site) stats() Stats {
+	c := s.counters
 	stats := Stats{
 		Name:      s.name,
 		Hosts:     append([]string{}, s.hosts...),
@@ -111,7 +130,10 @@ func (s *site) stats() Stats {
 			stats.Requests += n
 		}
 	}
-	if s.cached {
+	if s.Fault != nil {
+		stats.Fault = s.Fault.Error()
+	}
+	if s.store != nil {
 		stats.Cache = map[string]uint64{}
 		for outcome := hit; outcome <= bypass; outcome++ {
 			stats.Cache[cacheOutcomes[outcome]] = c.outcomes[outcome].Load()
@@ -128,5 +150,6 @@ func (s *site) stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.Copy(stats.Failures, c.failures)
+	stats.Panics = maps.Clone(c.panics)
 	return stats
 }

@@ -1,0 +1,98 @@
+package plane
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/quicksilver"
+)
+
+// A blob is stored in chunks, of which only the last is short. That one may be empty.
+const chunkBytes = 512 << 10
+
+func chunkKey(hash config.Hash, i int) string { return fmt.Sprintf("%s%v/%d", blobPrefix, hash, i) }
+
+func loadBlob(store *quicksilver.Store, hash config.Hash) (data []byte, err error) {
+	for i := 0; len(data) == i*chunkBytes; i++ {
+		if data, err = store.AppendValue(context.Background(), data, chunkKey(hash, i)); err != nil {
+			return nil, fmt.Errorf("reading a part of the configuration from the store: %w", err)
+		}
+	}
+	if sha256.Sum256(data) != hash {
+		return nil, errors.New("a part of the configuration does not match its hash")
+	}
+	return data, nil
+}
+
+// batcher writes any number of ops, in batches within the store's limits.
+type batcher struct {
+	ctx   context.Context
+	store *quicksilver.Store
+	ops   []quicksilver.Op
+	bytes int
+	err   error
+}
+
+func (b *batcher) add(op quicksilver.Op, valueBytes int) {
+	const keyBytes = 100
+	if b.bytes+keyBytes+valueBytes > quicksilver.MaxBatchBytes/2 || len(b.ops) == quicksilver.MaxBatchOps {
+		_ = b.flush() // the last call reports it
+	}
+	b.ops, b.bytes = append(b.ops, op), b.bytes+keyBytes+valueBytes
+}
+
+func (b *batcher) flush() error {
+	if len(b.ops) > 0 && b.err == nil {
+		_, b.err = b.store.Write(b.ctx, b.ops...)
+	}
+	b.ops, b.bytes = b.ops[:0], 0
+	return b.err
+}
+
+// putBlob leaves out a blob that the store has whole.
+func (b *batcher) putBlob(hash config.Hash, data []byte) {
+	if _, err := loadBlob(b.store, hash); err == nil {
+		return
+	}
+	for i := 0; i*chunkBytes <= len(data); i++ {
+		chunk := data[i*chunkBytes : min(len(data), (i+1)*chunkBytes)]
+		b.add(quicksilver.Put(chunkKey(hash, i), chunk), len(chunk))
+	}
+}
+
+// collectBlobs deletes those that no version in the history needs.
+func (r *root) collectBlobs() error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	needed, versions := map[config.Hash]bool{}, [][]byte{r.controller.Status().Stable.Data}
+	for _, entry := range r.controller.History() {
+		versions = append(versions, entry.Version.Data)
+	}
+	for _, data := range versions {
+		hash, manifest, err := r.compiler.manifestOf(data)
+		if err != nil {
+			return err
+		}
+		needed[hash] = true
+		for _, entry := range manifest.Sites {
+			if err := config.Reach(entry.Source, r.compiler.load, needed); err != nil {
+				return err
+			}
+		}
+	}
+	unneeded := batcher{ctx: r.ctx, store: r.store}
+	for item, err := range r.store.Scan(r.ctx, blobPrefix) {
+		if err != nil {
+			return err
+		}
+		var hash config.Hash
+		if name, _, _ := strings.Cut(item.Key[len(blobPrefix):], "/"); hash.UnmarshalText([]byte(name)) == nil && !needed[hash] {
+			unneeded.add(quicksilver.Delete(item.Key), 0)
+		}
+	}
+	return unneeded.flush()
+}

@@ -1,0 +1,113 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+)
+
+// The blocks that can be switched, and that panics are counted by.
+const (
+	WAFBlock   = "waf"
+	CacheBlock = "cache"
+	// RuleBlock stands for one rule of the firewall.
+	RuleBlock = "rule"
+	// originBlock cannot be switched.
+	originBlock = "origin"
+)
+
+// Switch turns a block or a rule off or on, over what the configuration says.
+type Switch struct {
+	// Site is empty for every site.
+	Site  string `json:"site,omitempty"`
+	Block string `json:"block"`
+	Rule  string `json:"rule,omitempty"`
+	On    bool   `json:"on"`
+}
+
+func (s Switch) String() string {
+	what, state, where := s.Block, "off", "every site"
+	if s.Rule != "" {
+		what += " " + s.Rule
+	}
+	if s.On {
+		state = "on"
+	}
+	if s.Site != "" {
+		where = "site " + s.Site
+	}
+	return fmt.Sprintf("%s %s for %s", what, state, where)
+}
+
+// Covers reports whether the switch is for a site.
+func (s Switch) Covers(site string) bool { return cmp.Or(s.Site, site) == site }
+
+// CheckSwitch fails if a switch would change nothing in any site, as after a typing mistake.
+func (rt *Router) CheckSwitch(sw Switch) error {
+	set := rt.set.Load()
+	if sw.Site != "" && set.Site(sw.Site) == nil {
+		return fmt.Errorf("there is no site %q", sw.Site)
+	}
+	checked := map[*config.WAF]bool{}
+	for _, m := range set.Members() {
+		switch {
+		case !sw.Covers(m.name):
+		case sw.Block == CacheBlock && m.store != nil, sw.Block == WAFBlock && m.firewall != nil:
+			return nil
+		case sw.Block == RuleBlock && m.firewall != nil && !checked[m.config.WAF]:
+			if checked[m.config.WAF] = true; m.firewall.hasRule(sw.Rule) {
+				return nil
+			}
+		}
+	}
+	where := "no site has"
+	if sw.Site != "" {
+		where = "the site " + sw.Site + " does not have"
+	}
+	if sw.Block == RuleBlock {
+		return fmt.Errorf("%s a rule with the ID %q", where, sw.Rule)
+	}
+	return fmt.Errorf("%s a %s", where, sw.Block)
+}
+
+// SetLocalSwitches replaces this node's own switches, which overrule those of any version.
+func (rt *Router) SetLocalSwitches(local []Switch) {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.local = local
+	for _, m := range rt.set.Load().Members() {
+		m.switchTo(m.Switches, local)
+	}
+}
+
+// switchTo needs the router's lock. The last switch of each thing counts.
+func (s *Site) switchTo(shared, local []Switch) {
+	if len(shared)+len(local)+len(s.switches) == 0 {
+		return
+	}
+	wanted := slices.DeleteFunc(slices.Concat(shared, local), func(sw Switch) bool { return !sw.Covers(s.name) })
+	if slices.Equal(wanted, s.switches) {
+		return
+	}
+	isOn := func(block, rule string, configured bool) bool {
+		for _, sw := range slices.Backward(wanted) {
+			if sw.Block == block && sw.Rule == rule {
+				return sw.On
+			}
+		}
+		return configured
+	}
+	for _, sw := range slices.Concat(s.switches, wanted) {
+		if sw.Block == RuleBlock && s.firewall != nil {
+			// A switch for every site may name a rule that this one does not have.
+			_ = s.firewall.SetEnabled(sw.Rule, isOn(RuleBlock, sw.Rule, !slices.Contains(s.config.WAF.Disabled, sw.Rule)))
+		}
+	}
+	s.wafBlock.isOff.Store(!isOn(WAFBlock, "", true))
+	if s.cacheBlock.isOff.Store(!isOn(CacheBlock, "", true)); s.isRegistered {
+		s.register()
+	}
+	s.switches = wanted
+}
