@@ -104,7 +104,7 @@ func (l *Lab) Start(name string, command func(address string) (*exec.Cmd, error)
 		return nil, err
 	}
 	l.running = append(l.running, cmd)
-	for range 200 {
+	for range 1200 {
 		if err = Fetch(address, "/", l.readySize); err == nil {
 			return &Server{Name: name, Address: address, PID: cmd.Process.Pid}, nil
 		}

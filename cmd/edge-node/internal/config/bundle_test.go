@@ -140,7 +140,7 @@ func TestTheRolloutSection(t *testing.T) {
 		oneSite + "rollout: {max_failure_increase: 0.5}":                                                                  "not a percentage",
 		oneSite + "rollout: {stages: [{nodes_percent: 101}, {}]}":                                                         "from 0.01 to 100",
 		oneSite + "node: {root: a}":                                                                                       "root needs a cluster section",
-		oneSite + "node: {prometheus_gate: {url: 'nowhere', requests: $nodes, failures: $nodes}}":                         "nowhere",
+		oneSite + "node: {prometheus_gate: {url: 'nowhere', requests: $nodes, failures: $nodes}}":                         "must be http or https",
 		oneSite + "    on_panic: {waf: block}\n    waf: {on_limit: pass, rules: [{id: r, action: log, expression: ssl}]}": "on_panic cannot block",
 		"node: {stage: staff}": `needs the key "sites"`,
 	} {
