@@ -175,6 +175,6 @@ func TestAResyncThatFailsLeavesNoPermissionBehind(t *testing.T) {
 	root.unplug()
 	require.Error(t, replica.Resync(within(t, heartbeat)))
 	root.serving.Store(foreign.Store)
-	replica.awaitErr("it has database")
+	_ = replica.awaitErr("it has database")
 	assert.Equal(t, "precious", replica.get("k"))
 }

@@ -114,7 +114,7 @@ func TestAReplicaFailsOverNeverGoesBackAndReturns(t *testing.T) {
 	leaf.awaitUpstream(best)
 
 	best.unplug()
-	leaf.awaitErr("behind this replica")
+	_ = leaf.awaitErr("behind this replica")
 	assert.Equal(t, "new", leaf.get("k"))
 
 	relay.serving.Store(root.Store)
@@ -218,7 +218,7 @@ func TestOnlyHoldersOfATokenAreFed(t *testing.T) {
 	require.NoError(t, err)
 	defer open.Close()
 	root.serving.Store(open)
-	newReplica(t, root).awaitErr("403")
+	_ = newReplica(t, root).awaitErr("403")
 }
 
 func TestStreamsWorkOverHTTP2AndAtAnyRoute(t *testing.T) {

@@ -74,7 +74,7 @@ func (j *Journal) Append(entries []*record.Entry, saved uint64) error {
 	// The next sync takes this along. If it is lost, the header only claims less than it could.
 	var e codec.Encoder
 	e.Int(formatVersion)
-	last.Mark.Encode(&e)
+	last.Encode(&e)
 	header := seal(journalName, e)
 	_, _ = file.WriteAt(append([]byte{byte(len(header))}, header...), 0)
 	return nil

@@ -32,7 +32,7 @@ func TestItAgreesWithAMapWithinItsBudget(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			cache, model, random := New(budget, 0), map[string][]byte{}, rand.New(rand.NewPCG(1, 2))
 			noise := make([]byte, 2*c.maxValue+1000)
-			rand.NewChaCha8([32]byte{}).Read(noise)
+			_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 			for range min(300_000, 40*c.keys) {
 				key := fmt.Sprint(random.IntN(c.keys))
 				switch random.IntN(5) {

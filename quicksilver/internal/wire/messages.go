@@ -51,7 +51,7 @@ func (r Request) Encode() []byte {
 	e.Int(int64(len(r.Acks)))
 	for _, ack := range r.Acks {
 		ack.Replica.Encode(&e)
-		ack.Mark.Encode(&e)
+		ack.Encode(&e)
 	}
 	return e
 }
