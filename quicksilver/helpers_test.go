@@ -158,7 +158,7 @@ func ballast(i int) (key, value string) {
 	return fmt.Sprintf("ballast-%05d", i), fmt.Sprintf("value-%05d%1000s", i, "")
 }
 
-// damage changes the last byte of every copy of text in a file, in place.
+// damage changes the last byte of every copy of text in a file, in place. A digit falls, and a letter may rise.
 func (n *node) damage(name, text string) {
 	path := filepath.Join(n.dir, name)
 	data, err := os.ReadFile(path)
@@ -169,7 +169,7 @@ func (n *node) damage(name, text string) {
 	defer file.Close()
 	for at := 0; bytes.Contains(data[at:], []byte(text)); {
 		at += bytes.Index(data[at:], []byte(text)) + len(text)
-		_, err := file.WriteAt([]byte{data[at-1] ^ 0x40}, int64(at-1))
+		_, err := file.WriteAt([]byte{data[at-1] ^ 0x10}, int64(at-1))
 		require.NoError(n.t, err)
 	}
 }

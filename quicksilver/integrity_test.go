@@ -1,6 +1,7 @@
 package quicksilver_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,7 +13,7 @@ import (
 )
 
 func TestDamageUnderARunningReplicaIsNeverServedAndIsRepaired(t *testing.T) {
-	const i = ballastKeys - 1 // the last to be loaded, which does not fit
+	const i = ballastKeys - 101 // among the last to be loaded, which do not fit
 	key, value := ballast(i)
 	for name, text := range map[string]string{"a value": value[:11], "a key": key} {
 		t.Run(name, func(t *testing.T) {
@@ -177,4 +178,24 @@ func TestAResyncThatFailsLeavesNoPermissionBehind(t *testing.T) {
 	root.serving.Store(foreign.Store)
 	_ = replica.awaitErr("it has database")
 	assert.Equal(t, "precious", replica.get("k"))
+}
+
+func TestARootThatCrashesHasEveryWriteThatItAcknowledged(t *testing.T) {
+	root, crashed := newRoot(t), t.TempDir()
+	// A copy that is made before the file has the write is what a crash would leave.
+	eventually(t, func() bool {
+		key := fmt.Sprint(root.Position().Sequence)
+		root.settle()
+		pos := root.put(key, "acknowledged")
+		require.NoError(t, os.RemoveAll(crashed))
+		require.NoError(t, os.CopyFS(crashed, os.DirFS(root.dir)))
+		return uint64(root.Stats().Keys) < pos.Sequence
+	})
+	reopened, err := qs.Open(crashed, root.opts)
+	require.NoError(t, err)
+	defer reopened.Close()
+	assert.Equal(t, root.Position(), reopened.Position())
+	value, err := reopened.Get(t.Context(), fmt.Sprint(root.Position().Sequence-1))
+	assert.NoError(t, err)
+	assert.Equal(t, "acknowledged", string(value))
 }

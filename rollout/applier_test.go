@@ -288,7 +288,7 @@ func TestAFailingDiskStopsANewVersionButNotARollback(t *testing.T) {
 	dir := t.TempDir()
 	a := newApplier(t, numbers{Dir: dir})
 	mustApply(t, a, 1, 2)
-	require.NoError(t, os.Mkdir(filepath.Join(dir, "applier.state.new"), 0o700))
+	require.NoError(t, os.Mkdir(filepath.Join(dir, ".applier.state.new"), 0o700))
 	assert.ErrorContains(t, apply(t, a, 3), "noting it on disk")
 	mustApply(t, a, 1)
 	assert.Equal(t, 1, value(a))

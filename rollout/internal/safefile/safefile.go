@@ -11,8 +11,9 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"path/filepath"
-	"runtime"
+
+	"github.com/foreshore-go/foreshore/internal/atomicfile"
+	"github.com/foreshore-go/foreshore/internal/codec"
 )
 
 const (
@@ -24,12 +25,10 @@ const (
 // ErrDamaged reports a file that is not as it was written.
 var ErrDamaged = errors.New("the file is damaged")
 
-func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
-
 func seal(payload []byte) []byte {
 	b := append(make([]byte, 0, len(payload)+overhead), magic...)
 	b = append(append(b, format), payload...)
-	return binary.BigEndian.AppendUint32(b, checksum(b))
+	return binary.BigEndian.AppendUint32(b, codec.Checksum(0, b))
 }
 
 func unseal(b []byte) ([]byte, error) {
@@ -37,7 +36,7 @@ func unseal(b []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: it has no header", ErrDamaged)
 	}
 	body, sum := b[:len(b)-crc32.Size], b[len(b)-crc32.Size:]
-	if checksum(body) != binary.BigEndian.Uint32(sum) {
+	if codec.Checksum(0, body) != binary.BigEndian.Uint32(sum) {
 		return nil, fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	}
 	if found := body[len(magic)]; found != format {
@@ -65,25 +64,4 @@ func Read(path string, limit int64) ([]byte, error) {
 }
 
 // Write replaces a file so that a crash leaves the old one or the new. Writers of one path must take turns.
-func Write(path string, payload []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(seal(payload))
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		os.Remove(file.Name())
-		return err
-	}
-	if runtime.GOOS == "windows" { // which cannot sync a directory
-		return nil
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
+func Write(path string, payload []byte) error { return atomicfile.Write(path, seal(payload)) }

@@ -6,11 +6,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/foreshore-go/foreshore/internal/codec"
 )
 
 func TestALaterFormatIsNotTakenForDamage(t *testing.T) {
 	b := []byte("FSRO\x02payload")
-	_, err := unseal(binary.BigEndian.AppendUint32(b, checksum(b)))
+	_, err := unseal(binary.BigEndian.AppendUint32(b, codec.Checksum(0, b)))
 	assert.ErrorContains(t, err, "format 2")
 	assert.NotErrorIs(t, err, ErrDamaged)
 }

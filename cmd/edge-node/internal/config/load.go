@@ -61,7 +61,9 @@ func LoadOrigin(rawURL string) (Config, error) {
 		return Config{}, err
 	}
 	const text = "version: 1\nsites: [{name: default, hosts: ['*'], origins: [{url: %s}], waf: {crs: {mode: log}}}]\n"
-	return parse("--origin", fmt.Appendf(nil, text, quote(rawURL)), nil)
+	c, err := parse("--origin", fmt.Appendf(nil, text, quote(rawURL)), nil)
+	c.Node.Probation = -1 // none: an origin that is not up yet must not bring back the last run's
+	return c, err
 }
 
 func parse(path string, data []byte, read fileReader) (Config, error) {
