@@ -67,11 +67,11 @@ func (c *Chain) attach(ifindex int, wanted Mode, logger *slog.Logger) error {
 // takeOver swaps this binary's program into a running chain, whose stages stay.
 func (c *Chain) takeOver(logger *slog.Logger) error {
 	if err := c.link.Update(c.objects.Programs[chainProgram]); err != nil {
-		return fmt.Errorf("take over the pinned chain: %w", err)
+		return fmt.Errorf("take over the running chain: %w", err)
 	}
 	c.mode = Mode(c.control.mode.Load())
 	c.setSampling(0, 0) // a process that died left it on; one that lives turns it on again
-	logger.Info("pinned XDP chain taken over", "interface", c.iface, "mode", c.mode.String())
+	logger.Info("XDP chain taken over", "interface", c.iface, "mode", c.mode.String())
 	return nil
 }
 

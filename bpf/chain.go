@@ -6,7 +6,8 @@
 // so each packet meets either the old program or the new. An empty chain passes everything.
 //
 // Without [Options.PinPath] the chain leaves the interface when the process ends. With it, the
-// chain keeps running, and the next [Attach] takes it over without a gap.
+// chain keeps running, and the next [Attach] takes it over without a gap. A process can also
+// hand its chain to another, with [Chain.Files].
 //
 // It needs Linux 6.1 or later, and root or CAP_BPF, CAP_NET_ADMIN and CAP_PERFMON. Elsewhere
 // Attach returns an error that wraps [errors.ErrUnsupported].
@@ -62,6 +63,9 @@ type Options struct {
 	// detaches the chain once no process has it open. A chain that is taken over keeps its Mode
 	// and MaxTracked.
 	PinPath string
+	// Inherit is a running chain to take over, from [Chain.Files], unless one is pinned at PinPath.
+	// The files stay the caller's to close. Only one process at a time may sample a chain.
+	Inherit map[string]*os.File
 	// SampleRate is the most samples a second to aim for, from 100 to 50,000. The default is 20,000.
 	SampleRate int
 	// MaxTracked is how many flows [Chain.Track] remembers, at most 16,777,216, in about
@@ -128,18 +132,30 @@ func (c *Chain) open(options Options) error {
 	if c.link, err = c.pins.loadLink(iface.Index); err != nil {
 		return err
 	}
-	if err := c.load(uint32(tracked)); err != nil {
+	loadMap, inherits := c.pins.loadMap, c.link == nil && len(options.Inherit) > 0
+	if inherits {
+		loadMap = inheritance(options.Inherit).loadMap
+		if c.link, err = inheritance(options.Inherit).loadLink(iface.Index); err != nil {
+			return err
+		}
+	}
+	if err := c.load(uint32(tracked), loadMap); err != nil {
 		return err
 	}
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	if c.link != nil {
-		return c.takeOver(logger)
+	if c.link == nil {
+		return c.attach(iface.Index, options.Mode, logger)
 	}
-	return c.attach(iface.Index, options.Mode, logger)
+	if inherits {
+		if err := c.pins.save(c.objects.Maps, c.link); err != nil {
+			return err
+		}
+	}
+	return c.takeOver(logger)
 }
 
-// load loads the chain's program, on the pinned maps if a chain is running.
-func (c *Chain) load(tracked uint32) error {
+// load loads the chain's program, on the maps of the chain that is running, if one is.
+func (c *Chain) load(tracked uint32, loadMap func(name string) (*ebpf.Map, error)) error {
 	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(chainObject))
 	if err != nil {
 		return err
@@ -148,7 +164,7 @@ func (c *Chain) load(tracked uint32) error {
 	running := map[string]*ebpf.Map{}
 	if c.link != nil {
 		for name, mapSpec := range spec.Maps {
-			m, err := c.pins.loadMap(name)
+			m, err := loadMap(name)
 			if err != nil {
 				return err
 			}
@@ -203,7 +219,7 @@ func (c *Chain) Stats() (Stats, error) {
 }
 
 // Close ends [Chain.Sample] and releases this process's hold. A pinned chain keeps running
-// with its stages; any other leaves the interface.
+// with its stages; any other leaves the interface once no process holds it.
 func (c *Chain) Close() error {
 	c.closeOnce.Do(func() { close(c.closing) })
 	c.sampler.Lock()

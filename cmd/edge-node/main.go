@@ -36,7 +36,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see \"%s --help\"", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), checkCommand(), statusCommand(), purgeCommand(), demoCommand(), replayCommand(), captureCommand())
+	root.AddCommand(serveCommand(), checkCommand(), statusCommand(), purgeCommand(), demoCommand(), replayCommand(), captureCommand(), upgradeCommand())
 	return root
 }
 

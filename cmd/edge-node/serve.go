@@ -13,8 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/logsink"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/node"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/sdnotify"
 )
 
 type serveFlags struct {
@@ -35,11 +37,15 @@ With neither an HTTP nor an HTTPS address, the node listens on 127.0.0.1:8080 an
 		Example: "  edge-node serve --origin http://127.0.0.1:3000\n  edge-node serve --config edge.yaml --http :80 --https :443",
 		Args:    arguments(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			process, err := handover.Join()
+			if err != nil {
+				return err
+			}
 			c, err := f.config()
 			if err != nil {
 				return err
 			}
-			return serve(cmd, c)
+			return serve(cmd, c, process)
 		},
 	}
 	flags := cmd.Flags()
@@ -89,7 +95,7 @@ func (f serveFlags) config() (c config.Config, err error) {
 	return c, nil
 }
 
-func serve(cmd *cobra.Command, c config.Config) error {
+func serve(cmd *cobra.Command, c config.Config, process *handover.Process) error {
 	// Neither a log reader that exits nor a log rotation's SIGHUP may take the sites down.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP)
 	stop := make(chan os.Signal, 2)
@@ -101,26 +107,48 @@ func serve(cmd *cobra.Command, c config.Config) error {
 	logger := slog.New(slog.NewTextHandler(messages, nil))
 	slog.SetDefault(logger) // for libraries that use package log
 
-	n, err := node.Start(c, node.Options{Logger: logger, Stdout: cmd.OutOrStdout()})
+	n, err := node.Start(c, node.Options{Logger: logger, Stdout: cmd.OutOrStdout(), Process: process})
 	if err != nil {
 		return err
 	}
 	go paceCollector(cmd.Context(), n.CacheBytes)
 	at := n.Listeners()
 	logger.Info("serving", "http", cmp.Or(at.HTTP, "off"), "https", cmp.Or(at.HTTPS, "off"), "admin", cmp.Or(at.Admin, "off"), "sites", len(c.Sites))
+	if err := process.Ready(); err != nil {
+		n.Close()
+		return err
+	}
+	if !process.IsSuccessor() { // a successor is announced by its predecessor
+		notify(logger, sdnotify.Ready)
+	}
 
-	<-stop
-	logger.Info("stopping once the requests in progress end; signal again to stop now")
+	signalsToHurry := 1
+	select {
+	case <-stop:
+		notify(logger, sdnotify.Stopping)
+		logger.Info("stopping once the requests in progress end; signal again to stop now")
+	case <-n.Replaced():
+		signalsToHurry++ // stopping the whole service signals this process too
+		logger.Info("upgraded; this process stops once its connections end", "pid", os.Getpid())
+	}
 	ctx, hurry := context.WithCancel(cmd.Context())
 	defer hurry()
 	go func() {
-		select {
-		case <-stop:
-			hurry()
-		case <-ctx.Done():
+		defer hurry()
+		for range signalsToHurry {
+			select {
+			case <-stop:
+			case <-ctx.Done():
+			}
 		}
 	}()
 	n.Shutdown(ctx)
-	logger.Info("stopped")
+	logger.Info("stopped", "pid", os.Getpid())
 	return nil
+}
+
+func notify(logger *slog.Logger, state sdnotify.State) {
+	if err := sdnotify.Send(state); err != nil {
+		logger.Warn("systemd does not know the node's state", "error", err)
+	}
 }

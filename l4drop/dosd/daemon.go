@@ -76,8 +76,28 @@ func (d *Daemon) start(options Options) (err error) {
 		}
 	}
 	d.localChecked = time.Now()
-	d.loop.inherit(time.Now(), d.filter.Inherited())
+	if len(options.Resume) > 0 {
+		d.loop.inherit(time.Now(), resumedRules(time.Now().Add(d.loop.options.PeerLifetime), options.Resume))
+	} else {
+		d.loop.inherit(time.Now(), d.filter.Inherited())
+	}
 	return d.setStanding(d.local, options.Rules)
+}
+
+// resumedRules puts mitigations in the form in which a pinned chain would have held them.
+func resumedRules(expires time.Time, mitigations []Mitigation) []l4drop.Rule {
+	rules := make([]l4drop.Rule, len(mitigations))
+	for i, m := range mitigations {
+		f := m.Finding
+		rules[i] = l4drop.Rule{ID: floodPrefix, Match: f.Fingerprint, Action: l4drop.Drop, Expires: expires, SpareEstablished: f.SpareEstablished}
+		if m.FromPeer {
+			rules[i].ID = peerPrefix
+		}
+		if f.Limit > 0 {
+			rules[i].Action, rules[i].Rate = l4drop.RateLimit, f.Limit
+		}
+	}
+	return rules
 }
 
 func (d *Daemon) setStanding(local []netip.Addr, own []l4drop.Rule) error {

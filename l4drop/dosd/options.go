@@ -28,6 +28,9 @@ type Options struct {
 	Detector fingerprint.DetectorOptions
 	// DryRun makes the rules against floods only count. Rules still applies in full.
 	DryRun bool
+	// Resume is the [Stats.Mitigations] of the Daemon that last ran on the chain, which [New] carries
+	// on without a gap. A pinned chain does not need it, and a Simulator ignores it.
+	Resume []Mitigation
 
 	// Allow holds the sources that no rule applies to. Sources can be forged, so keep it short.
 	Allow []netip.Prefix

@@ -20,6 +20,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
 )
 
@@ -35,7 +36,9 @@ type Options struct {
 	TokenFile string
 	Dir       *datadir.Dir
 	Status    func() control.Status
-	Logger    *slog.Logger
+	// Process may be nil.
+	Process *handover.Process
+	Logger  *slog.Logger
 }
 
 // Server is the admin listener.
@@ -51,7 +54,7 @@ func Listen(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the admin token: %w", err)
 	}
-	listener, err := server.ListenTCP("admin", opts.Address)
+	listener, err := server.ListenTCP(opts.Process, "admin", opts.Address)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +81,12 @@ func (s *Server) Serve() {
 	s.serving.Go(func() {
 		_ = s.http.Serve(s.listener) // ends with Close; the sites do not depend on it
 	})
+}
+
+// Retire leaves further requests to a successor. Those in progress go on until Close.
+func (s *Server) Retire() {
+	s.listener.Close()
+	s.http.SetKeepAlivesEnabled(false)
 }
 
 // Close stops the listener and its connections.

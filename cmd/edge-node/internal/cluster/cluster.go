@@ -8,6 +8,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 )
 
 const (
@@ -27,15 +29,18 @@ const (
 	maxInbox     = 256
 )
 
-// Options configures a Cluster. Every field but RegionalTier and Dial is required.
+// Options configures a Cluster. Every field but RegionalTier, Dial, Process and Inherited is required.
 type Options struct {
 	config.Cluster
 	Name, DataCentre, RegionalTier string
 	// Dir keeps the names of the other nodes.
 	Dir *datadir.Dir
 	// Dial opens connections to peers' listeners.
-	Dial   DialFunc
-	Logger *slog.Logger
+	Dial DialFunc
+	// Process passes the peers' listener on, and Inherited is what the last process's Release returned.
+	Process   *handover.Process
+	Inherited Handover
+	Logger    *slog.Logger
 }
 
 // Handlers are what a node does with what the others send. OnChange and OnRumour are called one at a time.
@@ -71,7 +76,7 @@ type Cluster struct {
 	running   sync.WaitGroup
 }
 
-// Listen opens the sockets on the calling goroutine. Nothing is asked of the others until Serve.
+// Listen opens the sockets on the calling goroutine. No seed is asked until Serve.
 func Listen(opts Options) (*Cluster, error) {
 	c := &Cluster{opts: opts, inbox: make(chan rumour, maxInbox), changed: make(chan struct{}, 1), stop: func() {}}
 	c.roll.self = opts.Name
@@ -81,6 +86,9 @@ func Listen(opts Options) (*Cluster, error) {
 	if err := c.listen(); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("joining the cluster: %w", err)
+	}
+	if opts.Inherited != nil {
+		c.roll.call(time.Now(), c.Members()) // or they would be absent for a moment
 	}
 	return c, nil
 }
@@ -132,7 +140,7 @@ func (c *Cluster) Serve(h Handlers) {
 func (c *Cluster) takeStock(onChange func([]Member)) {
 	members := c.Members()
 	onChange(members)
-	if err := c.opts.Dir.WriteFile(rollFile, c.roll.call(time.Now(), members)); err != nil {
+	if err := c.opts.Dir.WriteVersioned(rollFile, rollVersion, c.roll.call(time.Now(), members)); err != nil && !errors.Is(err, datadir.ErrReleased) {
 		c.pools[0].warn("the list of nodes was not saved", "error", err)
 	}
 	if i := slices.IndexFunc(members, func(m Member) bool { return m.wide != c.self.wide }); i >= 0 {
@@ -209,14 +217,15 @@ func (c *Cluster) Stats() Stats {
 	return stats
 }
 
-// Leave tells the others to stop sending here, and lets their requests finish until ctx ends.
+// Leave tells the others to stop sending here, unless the gossip is released, and lets their
+// requests finish until ctx ends.
 func (c *Cluster) Leave(ctx context.Context) {
 	c.leaving.Store(true)
 	c.stop()
 	var told sync.WaitGroup
 	for _, p := range c.pools {
-		if ctx.Err() == nil {
-			told.Go(func() { _ = p.list.Leave(leaveTimeout) }) // else they find out by themselves
+		if s := p.session.Load(); s != nil && ctx.Err() == nil {
+			told.Go(func() { _ = s.list.Leave(leaveTimeout) }) // else they find out by themselves
 		}
 	}
 	told.Wait()
@@ -229,7 +238,7 @@ func (c *Cluster) Close() {
 	c.stop()
 	c.running.Wait()
 	for _, p := range c.pools {
-		_ = p.list.Shutdown() // never fails
+		p.closeSession()
 	}
 	if c.peers != nil {
 		c.peers.close()

@@ -37,7 +37,7 @@ func listenForPeers(opts *Options) (*peers, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", opts.Peers)
+	listener, err := opts.Process.Listen("peers", opts.Peers)
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with node.cluster.peers.listen", err)
 	}

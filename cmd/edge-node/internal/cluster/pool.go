@@ -31,24 +31,31 @@ const (
 // pool is one group of nodes that gossip.
 type pool struct {
 	cluster  *Cluster
+	setting  string
+	gossip   config.Gossip
+	timing   memberlist.Config
 	seeds    []string
 	address  string // as advertised
 	port     uint16 // as bound
 	logger   *slog.Logger
 	warnings *rate.Limiter
-	list     *memberlist.Memberlist
+	session  atomic.Pointer[session] // nil while released
 	queue    memberlist.TransmitLimitedQueue
 	heard    memory
 	hasMet   atomic.Bool // another node
 
 	mu      sync.Mutex
 	members map[string]Member
+	nodes   map[string]gossiper
+	// unconfirmed are the members that only an earlier session has seen.
+	unconfirmed map[string]bool
 }
 
 // startPool listens. purpose selects the keys, so that a node cannot join the wrong pool by mistake.
 func (c *Cluster) startPool(setting, purpose string, gossip config.Gossip, timing *memberlist.Config) (*pool, error) {
 	p := &pool{
-		cluster: c, seeds: gossip.Join, members: map[string]Member{},
+		cluster: c, setting: setting, gossip: gossip, seeds: gossip.Join,
+		members: map[string]Member{}, nodes: map[string]gossiper{}, unconfirmed: map[string]bool{},
 		logger: c.opts.Logger.With("pool", setting), warnings: rate.NewLimiter(rate.Every(time.Minute), 5),
 	}
 	p.queue.RetransmitMult, p.queue.NumNodes = timing.RetransmitMult, func() int { return len(p.snapshot()) }
@@ -60,17 +67,36 @@ func (c *Cluster) startPool(setting, purpose string, gossip config.Gossip, timin
 	}
 	host, port, _ := net.SplitHostPort(gossip.Listen) // the configuration has checked it
 	timing.Name, timing.Keyring, timing.BindAddr = c.self.Name, keyring, cmp.Or(host, "::")
-	timing.BindPort, _ = strconv.Atoi(port)
-	if timing.AdvertisePort = timing.BindPort; gossip.Advertise.IsValid() {
-		timing.AdvertiseAddr, timing.AdvertisePort = gossip.Advertise.Addr().String(), int(gossip.Advertise.Port())
-	}
-	timing.Delegate, timing.Events, timing.Conflict, timing.Logger = p, p, p, log.New(p, "", 0)
+	timing.Delegate, timing.Conflict, timing.Logger = p, p, log.New(p, "", 0)
 	timing.DeadNodeReclaimTime = time.Second // a replaced server may keep its name
-	if p.list, err = memberlist.Create(timing); err != nil {
-		return nil, fmt.Errorf("%w: choose another address with node.cluster.%s.listen", err, setting)
+	p.timing = *timing
+	configured, _ := strconv.ParseUint(port, 10, 16)
+	if p.port, err = p.openSession(p.inherit(c.opts.Inherited[setting], uint16(configured))); err != nil {
+		return nil, err
 	}
-	p.address, p.port = p.list.LocalNode().Address(), uint16(timing.BindPort)
+	p.address = p.session.Load().list.LocalNode().Address()
 	return p, nil
+}
+
+// openSession binds a port, and returns which.
+func (p *pool) openSession(port uint16) (uint16, error) {
+	s, timing, known := &session{pool: p}, p.timing, p.others()
+	timing.Events, timing.BindPort, timing.AdvertisePort = s, int(port), int(port)
+	if advertise := p.gossip.Advertise; advertise.IsValid() {
+		timing.AdvertiseAddr, timing.AdvertisePort = advertise.Addr().String(), int(advertise.Port())
+	}
+	p.mu.Lock()
+	for _, other := range known {
+		p.unconfirmed[other.Name] = true
+	}
+	p.mu.Unlock()
+	var err error
+	if s.list, err = memberlist.Create(&timing); err != nil {
+		return 0, fmt.Errorf("%w: choose another address with node.cluster.%s.listen", err, p.setting)
+	}
+	p.session.Store(s)
+	go s.rejoin(known) // not waited for: memberlist cannot cancel a dial
+	return uint16(timing.BindPort), nil
 }
 
 func (p *pool) snapshot() []Member {
@@ -81,14 +107,14 @@ func (p *pool) snapshot() []Member {
 
 func (p *pool) keepJoined(ctx context.Context) {
 	for next := (time.Time{}); len(p.seeds) > 0 && ctx.Err() == nil; {
-		if p.list.NumMembers() == 1 {
+		if s := p.session.Load(); s != nil && s.list.NumMembers() == 1 {
 			// The seeds may include this node, so success proves nothing.
-			if _, err := p.list.Join(p.seeds); err != nil && ctx.Err() == nil {
+			if _, err := s.list.Join(p.seeds); err != nil && ctx.Err() == nil {
 				p.warn("no other node answers: check join, the firewall, and that all share a secret and, for gossip, a data_centre", "error", err)
 			}
 			next = time.Now().Add(joinOtherwise)
-		} else if time.Now().After(next) {
-			_, _ = p.list.Join([]string{p.seeds[rand.IntN(len(p.seeds))]}) // a seed may be gone for good
+		} else if s != nil && time.Now().After(next) {
+			_, _ = s.list.Join([]string{p.seeds[rand.IntN(len(p.seeds))]}) // a seed may be gone for good
 			next = time.Now().Add(joinOtherwise)
 		}
 		select {
@@ -111,7 +137,7 @@ func (p *pool) warn(message string, args ...any) {
 
 // Write takes memberlist's log, to which any stranger can add a line by sending a packet.
 func (p *pool) Write(line []byte) (int, error) {
-	if text := string(line); strings.HasPrefix(text, "[ERR") && !p.cluster.leaving.Load() {
+	if text := string(line); strings.HasPrefix(text, "[ERR") && !p.cluster.leaving.Load() && p.session.Load() != nil {
 		p.warn("gossip failed", "error", strings.TrimSpace(text))
 	}
 	return len(line), nil
@@ -156,7 +182,7 @@ func (p *pool) NotifyUpdate(node *memberlist.Node) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.members[member.Name] = member
+	p.members[member.Name], p.nodes[member.Name] = member, gossiperOf(node)
 	p.cluster.noteChange()
 }
 
@@ -168,6 +194,7 @@ func (p *pool) NotifyLeave(node *memberlist.Node) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.members, node.Name)
+	delete(p.nodes, node.Name)
 	p.cluster.noteChange()
 }
 

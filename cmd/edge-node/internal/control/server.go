@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
@@ -17,27 +19,55 @@ const socketName = "control.sock"
 
 // Server answers on the control socket. Responses may stream for as long as they like.
 type Server struct {
-	http *http.Server
-	path string
-	done chan struct{}
+	http     *http.Server
+	dir      *datadir.Dir
+	listener net.Listener
+	released atomic.Bool
+	serving  sync.WaitGroup
 }
 
 // Start opens the socket on the calling goroutine, replacing any that a crash left, and serves routes.
 func Start(dir *datadir.Dir, routes http.Handler) (*Server, error) {
-	listener, err := listenPrivately(dir)
-	if err != nil {
-		return nil, fmt.Errorf("opening the control socket: %w", err)
+	s := &Server{dir: dir}
+	s.http = &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A change made now would be lost with this process.
+		if s.released.Load() && r.Method != http.MethodGet && r.URL.Path != UpgradePath {
+			http.Error(w, "an upgrade is in progress: try again", http.StatusServiceUnavailable)
+			return
+		}
+		routes.ServeHTTP(w, r)
+	})}
+	if err := s.Reclaim(); err != nil {
+		return nil, err
 	}
-	s := &Server{
-		http: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second},
-		path: dir.File(socketName),
-		done: make(chan struct{}),
-	}
-	go func() {
-		defer close(s.done)
-		_ = s.http.Serve(listener) // ends with Close; the sites do not depend on it
-	}()
 	return s, nil
+}
+
+// Release lets a successor put its socket in this one's place. Until it does, only the commands
+// that change nothing are answered.
+func (s *Server) Release() error {
+	s.released.Store(true)
+	return nil
+}
+
+// Reclaim puts a socket of this process's in place.
+func (s *Server) Reclaim() error {
+	if !s.dir.IsHeld() {
+		return fmt.Errorf("opening the control socket: %w", datadir.ErrReleased)
+	}
+	listener, err := listenPrivately(s.dir)
+	if err != nil {
+		return fmt.Errorf("opening the control socket: %w", err)
+	}
+	if s.listener != nil {
+		s.listener.Close()
+	}
+	s.listener = listener
+	s.released.Store(false)
+	s.serving.Go(func() {
+		_ = s.http.Serve(listener) // ends with Close; the sites do not depend on it
+	})
+	return nil
 }
 
 // listenPrivately binds inside a closed directory and then moves the socket into place, so that
@@ -72,9 +102,11 @@ func listenPrivately(dir *datadir.Dir) (net.Listener, error) {
 	return listener, nil
 }
 
-// Close ends the commands in progress and removes the socket.
+// Close ends the commands in progress and removes the socket, unless it is released.
 func (s *Server) Close() {
-	os.Remove(s.path)
+	if !s.released.Load() {
+		os.Remove(s.dir.File(socketName))
+	}
 	s.http.Close()
-	<-s.done
+	s.serving.Wait()
 }

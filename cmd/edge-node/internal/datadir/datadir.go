@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/foreshore-go/foreshore/internal/filelock"
 )
 
-// Dir is a data directory that this process holds.
+// Dir is a data directory that this process holds. It is safe for concurrent use.
 type Dir struct {
-	path string
-	lock *os.File
+	path            string
+	hasPredecessors func() bool
+
+	mu   sync.RWMutex
+	lock *os.File // nil while released
 }
 
 // Resolve returns path, or the user's default directory if path is empty.
@@ -38,16 +42,23 @@ func Open(path string) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{path: path}
-	if err = os.MkdirAll(path, 0o700); err == nil {
+	if err := d.acquire(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Dir) acquire() (err error) {
+	if err = os.MkdirAll(d.path, 0o700); err == nil {
 		d.lock, err = filelock.Acquire(d.File("lock"))
 	}
 	switch {
 	case errors.Is(err, filelock.ErrLocked):
-		return nil, fmt.Errorf("another edge-node is using %s: stop it, or give this one its own --data-dir", path)
+		return fmt.Errorf("another edge-node is using %s: stop it, or give this one its own --data-dir", d.path)
 	case err != nil:
-		return nil, fmt.Errorf("opening the data directory: %w: name a writable one with --data-dir", err)
+		return fmt.Errorf("opening the data directory: %w: name a writable one with --data-dir", err)
 	}
-	return d, nil
+	return nil
 }
 
 // Path returns the directory's path.
@@ -57,10 +68,22 @@ func (d *Dir) Path() string { return d.path }
 func (d *Dir) File(name string) string { return filepath.Join(d.path, name) }
 
 // Close lets another node have the directory.
-func (d *Dir) Close() { d.lock.Close() }
+func (d *Dir) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.lock != nil {
+		d.lock.Close()
+		d.lock = nil
+	}
+}
 
 // WriteFile replaces a file, for its owner's eyes only. A crash leaves the old or the new content.
 func (d *Dir) WriteFile(name string, data []byte) error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if d.lock == nil {
+		return ErrReleased
+	}
 	file, err := os.CreateTemp(d.path, "."+name)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -50,13 +51,34 @@ func (d *Dir) NextIdentity(logger *slog.Logger) Identity {
 		stored = storedIdentity{Version: identityVersion, Secret: make([]byte, secretSize)}
 		rand.Read(stored.Secret)
 	}
+	return d.advance(stored, logger)
+}
+
+// Bequest is an Identity on its way to a successor. It holds the secret.
+type Bequest struct {
+	Generation uint16 `json:"generation"`
+	Secret     []byte `json:"secret"`
+}
+
+// Bequest returns what InheritIdentity needs.
+func (id Identity) Bequest() Bequest { return Bequest{id.Generation, id.secret} }
+
+// InheritIdentity is NextIdentity for a successor, and does not depend on the file.
+func (d *Dir) InheritIdentity(from Bequest, logger *slog.Logger) (Identity, error) {
+	if len(from.Secret) != secretSize {
+		return Identity{}, fmt.Errorf("the running node's secret has %d bytes, not %d", len(from.Secret), secretSize)
+	}
+	return d.advance(storedIdentity{identityVersion, from.Generation, from.Secret}, logger), nil
+}
+
+func (d *Dir) advance(stored storedIdentity, logger *slog.Logger) Identity {
 	stored.Generation++
 	data, err := json.Marshal(stored)
 	if err == nil {
-		err = d.WriteFile(identityFile, data)
+		err = d.WriteVersioned(identityFile, identityVersion, data)
 	}
 	if err != nil {
-		logger.Warn("the identity was not saved: check the disk", "error", err)
+		logger.Warn("the identity was not saved", "error", err)
 	}
 	return Identity{Generation: stored.Generation, secret: stored.Secret}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/logsink"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
@@ -32,6 +33,8 @@ type Options struct {
 	// Origins says how origins are reached. They are dialled on any goroutine, so a node that was
 	// started inside a network namespace needs a Dial that enters it.
 	Origins origin.PoolOptions
+	// Process lets the node take over from another process, and hand over to one. Nil does neither.
+	Process *handover.Process
 }
 
 // Node is a running edge node. It is safe for concurrent use.
@@ -53,6 +56,7 @@ type Node struct {
 	shared   []sharedPart
 	stopping atomic.Bool
 	stopOnce sync.Once
+	succession
 }
 
 // Start opens every listener on the calling goroutine and returns a node that is serving.
@@ -63,6 +67,7 @@ func Start(c config.Config, opts Options) (*Node, error) {
 		opts.Stdout = os.Stdout
 	}
 	n := &Node{config: c.WithDefaults(), opts: opts, started: time.Now()}
+	n.succession.init()
 	for _, step := range []func() error{
 		n.openDataDir, n.openAccessLog, n.listen, n.listenToCluster, n.openCache, n.buildSites, n.listenAdmin, n.filterPackets, n.serve,
 	} {
@@ -87,15 +92,23 @@ func (n *Node) Listeners() control.Listeners {
 func (n *Node) CacheBytes() int64 { return n.cache.Cache().Stats().MemoryBytes }
 
 // Shutdown stops accepting, and lets requests finish until the configured timeout or the end of ctx.
-// Status and metrics answer until then. Later calls only wait for the first.
+// Status and metrics answer until then, unless the node was replaced. Later calls only wait for the first.
 func (n *Node) Shutdown(ctx context.Context) {
 	n.stopOnce.Do(func() {
 		n.stopping.Store(true)
+		n.endUpgrades()
 		ctx, cancel := context.WithTimeout(ctx, n.config.Node.Timeouts.Shutdown)
 		defer cancel()
 		var leaving sync.WaitGroup
 		if n.cluster != nil {
 			leaving.Go(func() { n.cluster.Leave(ctx) })
+		}
+		if n.isReplaced() {
+			if n.admin != nil {
+				n.admin.Retire()
+			}
+			// The other half is for a request that comes at the last moment.
+			n.server.Retire(ctx, n.config.Node.Timeouts.Shutdown/2)
 		}
 		if n.server != nil {
 			if cut := n.server.Shutdown(ctx); cut > 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/logsink"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
@@ -39,8 +40,9 @@ func (n *Node) openDataDir() (err error) {
 		return err
 	}
 	n.onStop(n.dir.Close)
-	n.identity = n.dir.NextIdentity(n.opts.Logger)
-	return nil
+	n.onHandOver(n.dir)
+	n.dir.Succeed(n.opts.Process.HasPredecessors)
+	return n.takeIdentity()
 }
 
 func (n *Node) openAccessLog() error {
@@ -70,6 +72,9 @@ func (n *Node) listen() error {
 	n.server, err = server.Listen(server.Options{
 		Node:          n.config.Node,
 		ConnectionIDs: ids,
+		Generation:    n.identity.Generation,
+		Process:       n.opts.Process,
+		TokenKey:      n.identity.Key("quic address tokens"),
 		ResetKey:      n.identity.Key("quic stateless resets"),
 		Logger:        n.opts.Logger,
 		OnQUIC: func(conn *quic.Conn) {
@@ -86,8 +91,13 @@ func (n *Node) listenToCluster() (err error) {
 	if c.Cluster.Secrets == nil {
 		return nil
 	}
+	inherited, _, err := handover.Ask[cluster.Handover](n.opts.Process, gossipLoan)
+	if err != nil {
+		return err
+	}
 	n.cluster, err = cluster.Listen(cluster.Options{
 		Cluster: c.Cluster, Name: c.Name, DataCentre: c.DataCentre, RegionalTier: c.RegionalTier, Dir: n.dir, Logger: n.opts.Logger,
+		Process: n.opts.Process, Inherited: inherited,
 	})
 	if err == nil {
 		n.onStop(n.cluster.Close)
@@ -104,6 +114,7 @@ func (n *Node) listenAdmin() (err error) {
 		TokenFile: n.config.Node.AdminTokenFile,
 		Dir:       n.dir,
 		Status:    n.Status,
+		Process:   n.opts.Process,
 		Logger:    n.opts.Logger,
 	})
 	if err == nil {
@@ -128,6 +139,10 @@ func (n *Node) filterPackets() (err error) {
 		opts.OwnPorts = append(opts.OwnPorts, n.cluster.Ports()...)
 		opts.Tell = func(finding []byte) error { return n.cluster.Tell(cluster.FloodFinding, finding) }
 	}
+	defer func() { packetpath.CloseFiles(opts.Chain) }()
+	if err := n.takePackets(&opts); err != nil {
+		return err
+	}
 	if n.packets, err = packetpath.Start(opts); err == nil {
 		n.onStop(n.packets.Close)
 	}
@@ -136,11 +151,17 @@ func (n *Node) filterPackets() (err error) {
 
 // serve comes last: from here on, other goroutines read every part.
 func (n *Node) serve() error {
+	n.upgrading.Lock() // n.shared is not complete yet
+	defer n.upgrading.Unlock()
 	commands, err := control.Start(n.dir, n.controlRoutes())
 	if err != nil {
 		return err
 	}
 	n.onStop(commands.Close)
+	n.onHandOver(commands)
+	if err := n.takeQUIC(); err != nil {
+		return err
+	}
 	if n.admin != nil {
 		n.admin.Serve()
 	}
@@ -155,6 +176,7 @@ func (n *Node) controlRoutes() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET "+control.StatusPath, control.StatusHandler(n.Status))
 	routes.Handle("GET "+control.CapturePath, control.CaptureHandler(n.packets))
+	routes.HandleFunc("POST "+control.UpgradePath, n.serveUpgrade)
 	n.addSiteRoutes(routes)
 	return routes
 }

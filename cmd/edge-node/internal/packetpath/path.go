@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/foreshore-go/foreshore/bpf"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/fingerprint"
+	"github.com/foreshore-go/foreshore/l4drop"
 	"github.com/foreshore-go/foreshore/l4drop/dosd"
 )
 
@@ -27,23 +29,30 @@ type Options struct {
 	Tell func([]byte) error
 	// MaxQUIC is the most QUIC connections that can be open.
 	MaxQUIC int
-	Logger  *slog.Logger
+	// Chain and Floods are what the last process's Files and Release returned, if there was one.
+	Chain  map[string]*os.File
+	Floods []Flood
+	Logger *slog.Logger
 }
 
-// Path filters one interface. It is safe for concurrent use.
+// Path filters one interface. It is safe for concurrent use, but for Release, Reclaim and Close among themselves.
 type Path struct {
 	iface    string
 	logOnly  bool
+	rules    []l4drop.Rule
+	logger   *slog.Logger
 	chain    *bpf.Chain
+	flows    sharedFlows
 	daemon   *dosd.Daemon
 	quic     *quicFlows
 	findings *findings
 	taps     taps
 
-	floodsFound atomic.Uint64
-	failure     atomic.Pointer[error] // why floods are no longer looked for
-	stop        context.CancelFunc
-	running     sync.WaitGroup
+	floodsFound  atomic.Uint64
+	failure      atomic.Pointer[error] // why floods are no longer looked for
+	stop         context.CancelFunc
+	running      sync.WaitGroup
+	stopWatching func()
 }
 
 // LoopOptions returns what the configuration asks of the loop, so that a replay decides as a node would.
@@ -59,7 +68,7 @@ func LoopOptions(c config.Packets) dosd.Options {
 func Start(opts Options) (*Path, error) {
 	const fewestTracked, mostTracked = 1 << 16, 1 << 24
 	chain, err := bpf.Attach(opts.Interface, bpf.Options{
-		Mode: opts.Packets.Mode, PinPath: opts.Packets.PinPath, Logger: opts.Logger,
+		Mode: opts.Packets.Mode, PinPath: opts.Packets.PinPath, Inherit: opts.Chain, Logger: opts.Logger,
 		// The kernel starts to forget flows some way before its table is full.
 		MaxTracked: min(max(2*opts.MaxQUIC, fewestTracked), mostTracked),
 	})
@@ -68,11 +77,13 @@ func Start(opts Options) (*Path, error) {
 	}
 	p := &Path{
 		iface: opts.Interface, logOnly: opts.Packets.Floods.LogOnly, chain: chain,
-		quic: newQUICFlows(chain, opts.Logger), findings: newFindings(opts.Tell, opts.Logger),
+		rules: opts.Packets.Rules, logger: opts.Logger, flows: sharedFlows{tracker: chain}, findings: newFindings(opts.Tell, opts.Logger),
 	}
+	p.quic = newQUICFlows(&p.flows, opts.Logger)
 
 	loop := LoopOptions(opts.Packets)
 	loop.Chain, loop.Logger, loop.OnSamples = chain, opts.Logger, p.taps.offer
+	loop.Resume = mitigationsOf(opts.Floods)
 	loop.OnMitigation = func(m dosd.Mitigation) {
 		if m.Ended.IsZero() {
 			p.floodsFound.Add(1)
@@ -92,18 +103,30 @@ func Start(opts Options) (*Path, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	p.stop = stop
 	p.running.Go(func() { p.quic.follow(ctx) })
-	p.running.Go(func() {
-		// The sites must go on without it.
-		if err := p.daemon.Run(ctx); err != nil {
-			p.failure.Store(&err)
-			opts.Logger.Error("floods are no longer looked for: restart the node", "error", err)
-		}
-	})
+	p.watch()
 	return p, nil
 }
 
-// Close stops looking for floods. A pinned chain keeps its rules; any other leaves the interface.
+// watch looks for floods until stopWatching.
+func (p *Path) watch() {
+	ctx, stop := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	p.stopWatching = func() {
+		stop()
+		watching.Wait()
+	}
+	watching.Go(func() {
+		// The sites must go on without it.
+		if err := p.daemon.Run(ctx); err != nil {
+			p.failure.Store(&err)
+			p.logger.Error("floods are no longer looked for: restart the node", "error", err)
+		}
+	})
+}
+
+// Close stops looking for floods. A chain that is pinned or handed over keeps its rules; any other leaves the interface.
 func (p *Path) Close() {
+	p.stopWatching()
 	p.stop()
 	p.running.Wait()
 	p.quic.forgetAll()

@@ -18,11 +18,12 @@ import (
 const quicLinger = time.Second
 
 type quicServer struct {
-	transport *quic.Transport
-	listener  *quic.Listener
-	http      *http3.Server
-	requests  tally
-	accepting chan struct{} // closed when no more connections will be handed to http
+	transport     *quic.Transport
+	listener      *quic.Listener
+	http          *http3.Server
+	requests      tally
+	stopAccepting context.CancelFunc
+	accepting     chan struct{} // closed when no more connections will be handed to http
 }
 
 type clientKey struct{}
@@ -30,9 +31,14 @@ type clientKey struct{}
 func (s *Server) serveQUIC() error {
 	node := &s.opts.Node
 	unproved := rate.NewLimiter(rate.Limit(node.Limits.QUICRetryRate), node.Limits.QUICRetryRate)
-	q := &quicServer{accepting: make(chan struct{})}
+	var socket net.PacketConn = s.sockets.udp
+	if s.route != nil {
+		socket = s.route
+	}
+	q := &quicServer{}
 	q.transport = &quic.Transport{
-		Conn:                  s.sockets.udp,
+		Conn:                  socket,
+		TokenGeneratorKey:     &s.opts.TokenKey,
 		ConnectionIDGenerator: s.opts.ConnectionIDs,
 		StatelessResetKey:     &s.opts.ResetKey,
 		ConnContext:           s.admitQUIC,
@@ -59,7 +65,15 @@ func (s *Server) serveQUIC() error {
 		q.transport.Close()
 		return fmt.Errorf("starting HTTP/3: %w", err)
 	}
-	q.http = &http3.Server{
+	s.quic = q
+	s.acceptQUIC()
+	return nil
+}
+
+// acceptQUIC hands the listener's connections to a new HTTP/3 server.
+func (s *Server) acceptQUIC() {
+	node, q, accepting := &s.opts.Node, s.quic, make(chan struct{})
+	server := &http3.Server{
 		Handler:           http.HandlerFunc(s.serveQUICRequest),
 		MaxHeaderBytes:    int(node.Limits.HeaderSize),
 		ReadHeaderTimeout: node.Timeouts.Header,
@@ -74,12 +88,27 @@ func (s *Server) serveQUIC() error {
 			return ctx
 		},
 	}
-	s.quic = q
+	open, stop := context.WithCancel(context.Background())
+	q.http, q.accepting, q.stopAccepting = server, accepting, stop
 	s.run("HTTP/3", func() error {
-		defer close(q.accepting)
-		return q.http.ServeListener(q.listener)
+		defer close(accepting)
+		return server.ServeListener(listenerTurn{q.listener, open})
 	})
-	return nil
+}
+
+// listenerTurn is one server's time at the listener. It ends before that server's Shutdown, which
+// would drop a connection that was accepted at the same moment.
+type listenerTurn struct {
+	*quic.Listener
+	open context.Context
+}
+
+func (l listenerTurn) Accept(context.Context) (*quic.Conn, error) {
+	conn, err := l.Listener.Accept(l.open)
+	if errors.Is(err, context.Canceled) {
+		err = quic.ErrServerClosed
+	}
+	return conn, err
 }
 
 func (s *Server) admitQUIC(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {

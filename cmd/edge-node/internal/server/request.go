@@ -22,6 +22,7 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 	if http1 && (r.ContentLength < 0 || r.ProtoMinor == 0) {
 		w.Header().Set("Connection", "close")
 	}
+	s.closeIfRetiring(w, r)
 	if http1 && r.ContentLength == 0 {
 		s.sites.ServeHTTP(w, r)
 		return
@@ -42,6 +43,7 @@ func (s *Server) serveRequest(w http.ResponseWriter, r *http.Request) {
 	if !http1 {
 		paced.timeout = s.opts.Node.Timeouts.Send
 	}
+	paced.isLast = r.ProtoMajor == 2 && s.retiring.Load()
 	defer paced.finish()
 	s.sites.ServeHTTP(paced, r)
 }

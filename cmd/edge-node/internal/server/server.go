@@ -17,16 +17,25 @@ import (
 	"github.com/quic-go/quic-go"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/quicroute"
+	"github.com/foreshore-go/foreshore/forwarding/quicid"
 )
 
 // maxStreams is how many requests one HTTP/2 or HTTP/3 connection may have open.
 const maxStreams = 128
 
-// Options configures a Server. Every field but OnQUIC is required.
+// Options configures a Server. Every field but OnQUIC and Process is required.
 type Options struct {
 	// Node must have its defaults filled in.
 	Node          config.Node
-	ConnectionIDs quic.ConnectionIDGenerator
+	ConnectionIDs *quicid.Codec
+	// Generation is the one that ConnectionIDs names.
+	Generation uint16
+	// Process shares the sockets with the node's other generations.
+	Process *handover.Process
+	// TokenKey lets one generation finish a Retry that another sent.
+	TokenKey quic.TokenGeneratorKey
 	// ResetKey lets a restarted node tell QUIC clients at once that their connection is gone.
 	ResetKey quic.StatelessResetKey
 	Logger   *slog.Logger
@@ -52,10 +61,12 @@ type Stats struct {
 
 // Server owns the client-facing sockets. It is safe for concurrent use once Serve has returned.
 type Server struct {
-	opts    Options
-	sockets sockets
-	clients *clientTable
-	retries atomic.Uint64
+	opts     Options
+	sockets  sockets
+	clients  *clientTable
+	retries  atomic.Uint64
+	route    *quicroute.Conn // nil unless the UDP socket can be shared
+	retiring atomic.Bool
 
 	sites    Sites
 	altSvc   string
@@ -68,9 +79,12 @@ type Server struct {
 // Listen opens the sockets on the calling goroutine. Clients queue until Serve.
 func Listen(opts Options) (*Server, error) {
 	s := &Server{opts: opts, clients: newClientTable(opts.Node.Limits.Connections)}
-	if err := s.sockets.open(opts.Node); err != nil {
+	if err := s.sockets.open(opts.Process, opts.Node); err != nil {
 		s.sockets.close()
 		return nil, err
+	}
+	if opts.Process != nil && s.sockets.udp != nil {
+		s.route = quicroute.New(s.sockets.udp, opts.ConnectionIDs, opts.Generation, opts.Process)
 	}
 	return s, nil
 }
@@ -145,6 +159,9 @@ func (s *Server) Shutdown(ctx context.Context) (cut int) {
 
 	s.clients.closeAll()
 	s.tcp.abandon()
+	if s.route != nil && s.retiring.Load() {
+		waitWhile(ctx, s.route.IsNeeded) // as when the successor listens elsewhere
+	}
 	if s.quic != nil {
 		s.quic.transport.Close()
 	}

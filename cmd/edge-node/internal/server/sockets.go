@@ -9,16 +9,17 @@ import (
 	"syscall"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 )
 
 type sockets struct {
 	http, https net.Listener
-	udp         net.PacketConn
+	udp         *net.UDPConn
 }
 
-func (s *sockets) open(node config.Node) (err error) {
+func (s *sockets) open(process *handover.Process, node config.Node) (err error) {
 	if node.HTTP != "" {
-		if s.http, err = ListenTCP("http", node.HTTP); err != nil {
+		if s.http, err = ListenTCP(process, "http", node.HTTP); err != nil {
 			return err
 		}
 	}
@@ -27,10 +28,10 @@ func (s *sockets) open(node config.Node) (err error) {
 	}
 	// A port that the kernel picks for TCP may be taken for UDP.
 	for tries := 1; ; tries++ {
-		if s.https, err = ListenTCP("https", node.HTTPS); err != nil {
+		if s.https, err = ListenTCP(process, "https", node.HTTPS); err != nil {
 			return err
 		}
-		if s.udp, err = net.ListenPacket("udp", s.https.Addr().String()); err == nil {
+		if s.udp, err = process.ListenUDP("https", s.https.Addr().String()); err == nil {
 			return nil
 		}
 		if tries == 20 || !strings.HasSuffix(node.HTTPS, ":0") {
@@ -55,9 +56,9 @@ func (s *sockets) close() {
 	}
 }
 
-// ListenTCP opens the listener that a setting names, and puts the cure in its error.
-func ListenTCP(setting, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
+// ListenTCP opens or inherits the listener that a setting names, and puts the cure in its error.
+func ListenTCP(process *handover.Process, setting, address string) (net.Listener, error) {
+	listener, err := process.Listen(setting, address)
 	if err != nil {
 		return nil, explainListen(setting, err)
 	}

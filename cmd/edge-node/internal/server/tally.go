@@ -13,9 +13,11 @@ func (t *tally) enter()     { t.n.Add(1) }
 func (t *tally) leave()     { t.n.Add(-1) }
 func (t *tally) count() int { return int(t.n.Load()) }
 
-// wait polls, which keeps the cost of waking a waiter off every request.
-func (t *tally) wait(ctx context.Context) {
-	for t.count() > 0 && ctx.Err() == nil {
+func (t *tally) wait(ctx context.Context) { waitWhile(ctx, func() bool { return t.count() > 0 }) }
+
+// waitWhile polls, which keeps the cost of waking a waiter off every request.
+func waitWhile(ctx context.Context, isBusy func() bool) {
+	for isBusy() && ctx.Err() == nil {
 		time.Sleep(5 * time.Millisecond)
 	}
 }

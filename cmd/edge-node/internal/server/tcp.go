@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/pires/go-proxyproto"
@@ -21,6 +22,7 @@ const acceptPause = 50 * time.Millisecond
 // tcpServer starts each HTTP/1.1 connection in the fast lane. net/http gets those that leave it, and HTTP/2.
 type tcpServer struct {
 	lane       fastlane.Lane
+	accepting  sync.WaitGroup
 	inLane     tally
 	general    *http.Server
 	toGeneral  *connQueue
@@ -50,11 +52,11 @@ func (s *Server) serveTCP() {
 	s.tcp = t
 	s.run("HTTP", func() error { return t.general.Serve(t.toGeneral) })
 	if s.sockets.http != nil {
-		s.loops.Go(func() { s.accept(s.sockets.http, nil) })
+		t.accepting.Go(func() { s.accept(s.sockets.http, nil) })
 	}
 	if s.sockets.https != nil {
 		security := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, GetCertificate: s.sites.Certificate}
-		s.loops.Go(func() { s.accept(s.sockets.https, security) })
+		t.accepting.Go(func() { s.accept(s.sockets.https, security) })
 	}
 }
 
@@ -116,6 +118,7 @@ func (t *tcpServer) serve(conn net.Conn, security *tls.Config) {
 
 // drain closes idle connections and waits for the others, until ctx ends.
 func (t *tcpServer) drain(ctx context.Context) {
+	t.accepting.Wait()
 	t.beginDrain()
 	_ = t.general.Shutdown(ctx) // fails only when ctx ends
 	t.inLane.wait(ctx)

@@ -19,7 +19,9 @@ type pacedWriter struct {
 	control   *http.ResponseController
 	timeout   time.Duration // zero in HTTP/1
 	http1Body *pacedBody
-	begun     bool
+	// isLast has HTTP/2 send GOAWAY, which net/http does for a final head that says "close".
+	isLast bool
+	begun  bool
 }
 
 func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
@@ -55,7 +57,7 @@ func (w *pacedWriter) FlushError() error {
 }
 
 func (w *pacedWriter) begin() {
-	if !w.begun && w.http1Body != nil && !w.http1Body.wasReadInFull() {
+	if !w.begun && (w.isLast || w.http1Body != nil && !w.http1Body.wasReadInFull()) {
 		w.Header().Set("Connection", "close")
 	}
 	w.begun = true
