@@ -112,12 +112,12 @@ func serve(cmd *cobra.Command, c config.Config, process *handover.Process) error
 		return err
 	}
 	go paceCollector(cmd.Context(), n.CacheBytes)
-	at := n.Listeners()
-	logger.Info("serving", "http", cmp.Or(at.HTTP, "off"), "https", cmp.Or(at.HTTPS, "off"), "admin", cmp.Or(at.Admin, "off"), "sites", len(c.Sites))
 	if err := process.Ready(); err != nil {
 		n.Close()
 		return err
 	}
+	at := n.Listeners()
+	logger.Info("serving", "http", cmp.Or(at.HTTP, "off"), "https", cmp.Or(at.HTTPS, "off"), "admin", cmp.Or(at.Admin, "off"), "sites", len(c.Sites))
 	if !process.IsSuccessor() { // a successor is announced by its predecessor
 		notify(logger, sdnotify.Ready)
 	}

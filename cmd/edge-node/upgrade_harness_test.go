@@ -106,7 +106,7 @@ func inOwnGroup(t *testing.T, cmd *exec.Cmd, start func(*exec.Cmd) error) {
 	})
 }
 
-// start runs the program through a link of its own, bin/edge-node.
+// start runs the program through a link of its own, bin/edge-node, which is first in its PATH.
 func (l *lineage) start(line string, env ...string) *lineage {
 	l.configure(line)
 	program, err := exec.LookPath("edge-node")
@@ -121,6 +121,7 @@ func (l *lineage) start(line string, env ...string) *lineage {
 			l.t.Log(l.read("log"))
 		}
 	})
+	env = append(env, "PATH="+l.path("bin")+":"+os.Getenv("PATH"))
 	cmd := exec.Command("bin/edge-node", "serve", "--config", "edge.yaml")
 	cmd.Dir, cmd.Stderr, cmd.Env = l.dir, log, append(os.Environ(), env...)
 	inOwnGroup(l.t, cmd, (*exec.Cmd).Start)
@@ -137,6 +138,14 @@ func (l *lineage) await(what string, done func() bool) {
 func (l *lineage) awaitLog(text string) {
 	l.t.Helper()
 	l.await(text, func() bool { return strings.Contains(l.read("log"), text) })
+}
+
+func (l *lineage) awaitFile(name string) {
+	l.t.Helper()
+	l.await(name, func() bool {
+		_, err := os.Stat(l.path(name))
+		return err == nil
+	})
 }
 
 func (l *lineage) awaitExit(pid int) {

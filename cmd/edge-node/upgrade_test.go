@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -74,8 +75,10 @@ func TestAFailedUpgradeLeavesTheNodeServing(t *testing.T) {
 func TestUpgradeStartsWhatIsNowAtThePath(t *testing.T) {
 	t.Parallel()
 	l := newLineage(t).start("")
+	program, err := os.Readlink(l.path("bin/edge-node"))
+	require.NoError(t, err)
 	require.NoError(t, os.Remove(l.path("bin/edge-node")))
-	l.write("bin/edge-node", "#!/bin/sh\necho the new release >&2\nexec edge-node \"$@\"\n")
+	l.write("bin/edge-node", "#!/bin/sh\necho the new release >&2\nexec '"+program+"' \"$@\"\n")
 	l.awaitExit(l.upgrade())
 	l.awaitLog("the new release")
 
@@ -99,10 +102,7 @@ func TestDuringAnUpgrade(t *testing.T) {
 		_, err := l.command("upgrade", "--binary", hangs)
 		result <- err
 	}()
-	l.await("the successor", func() bool {
-		_, err := os.Stat(l.path("started"))
-		return err == nil
-	})
+	l.awaitFile("started")
 	_, err = l.command("upgrade")
 	assert.ErrorContains(t, err, "another upgrade is in progress")
 	_, err = l.command("purge", "--everything")
@@ -133,11 +133,14 @@ func TestDrainingQUICOutlivesTheSuccessor(t *testing.T) {
 }
 
 func TestAnUpgradeCanMoveAListener(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it needs a second loopback address")
+	}
 	t.Parallel()
 	l := newLineage(t).start("")
 	stream := l.stream(3)
 	first, second := l.upgrade(), l.status().PID
-	l.write("edge.yaml", strings.Replace(l.read("edge.yaml"), `https: "127.0.0.1:0"`, `https: "localhost:0"`, 1))
+	l.write("edge.yaml", strings.Replace(l.read("edge.yaml"), `https: "127.0.0.1:0"`, `https: "127.0.0.2:0"`, 1))
 	l.upgrade()
 	before := l.at
 	l.at = l.status().Listeners
@@ -171,6 +174,18 @@ func TestOtherNodesDoNotNoticeAnUpgrade(t *testing.T) {
 		n.await("gossip that was taken back", func() bool { return len(n.status().Cluster.Members) == 3 })
 	}
 
+	result := make(chan error, 1)
+	stalls := a.write("stalls", "#!/bin/sh\ntouch started; until [ -e finish ]; do sleep 0.05; done; exit 1\n")
+	go func() {
+		_, err := a.command("upgrade", "--binary", stalls, "--timeout", "5m")
+		result <- err
+	}()
+	a.awaitFile("started")
+	newLineage(t).startMember("d", fmt.Sprintf("%q", before.Gossip))
+	a.await("gossip while a successor hangs", func() bool { return len(a.status().Cluster.Members) == 4 })
+	a.write("finish", "")
+	require.Error(t, <-result)
+
 	before = a.status().Cluster
 	old := a.upgrade()
 	assert.Equal(t, before, a.status().Cluster, "a has no seeds, yet knows the others at once")
@@ -181,7 +196,7 @@ func TestOtherNodesDoNotNoticeAnUpgrade(t *testing.T) {
 		assert.NotContains(t, n.read("log"), "left or failed")
 	}
 	require.NoError(t, syscall.Kill(c.status().PID, syscall.SIGTERM))
-	a.await("the successor to see a node leave", func() bool { return len(a.status().Cluster.Members) == 2 })
+	a.await("the successor to see a node leave", func() bool { return len(a.status().Cluster.Members) == 3 })
 }
 
 func TestNoFormatChangesWhileAPredecessorLives(t *testing.T) {

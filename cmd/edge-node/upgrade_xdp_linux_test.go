@@ -13,7 +13,13 @@ import (
 	"github.com/foreshore-go/foreshore/internal/testlab"
 	"github.com/foreshore-go/foreshore/internal/testlab/visitor"
 	"github.com/foreshore-go/foreshore/internal/traffic"
+	"github.com/foreshore-go/foreshore/packet"
 )
+
+// discardFlood keeps to one port, since no rule applies to the management ports.
+func discardFlood(length uint16) traffic.Source {
+	return traffic.Flood(traffic.Internet4, func(_ traffic.Rand, h *packet.Header) { h.DstPort, h.Length = 9, length })
+}
 
 func TestNoFloodPacketPassesDuringUpgrades(t *testing.T) {
 	const ownRule = "rules: [{id: own, match: proto=udp & length=600, action: drop}]"
@@ -33,7 +39,7 @@ func TestNoFloodPacketPassesDuringUpgrades(t *testing.T) {
 			})
 			crowd := visitor.StartCrowd(t.Context(), l.Outside, page, page4, page6)
 			l.await("a baseline", func() bool { return l.packets().NormalRate > 0 })
-			stopFound := l.flood(traffic.FixedLengthFlood(1240))
+			stopFound := l.flood(discardFlood(1240))
 			dropsMore := func(counter func() uint64) {
 				t.Helper()
 				before := counter()
@@ -42,7 +48,7 @@ func TestNoFloodPacketPassesDuringUpgrades(t *testing.T) {
 			l.await("a rule", func() bool { return len(l.packets().Floods) > 0 })
 			found := func() uint64 { return l.packets().Floods[0].Dropped }
 			dropsMore(found)
-			stopOwn := l.flood(traffic.FixedLengthFlood(600))
+			stopOwn := l.flood(discardFlood(600))
 			own := func() uint64 { return l.packets().Rules[0].Dropped }
 			dropsMore(own)
 			passed := l.strayUDP()

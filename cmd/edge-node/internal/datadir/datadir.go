@@ -16,8 +16,9 @@ type Dir struct {
 	path            string
 	hasPredecessors func() bool
 
-	mu   sync.RWMutex
-	lock *os.File // nil while released
+	mu       sync.RWMutex
+	lock     *os.File
+	released bool
 }
 
 // Resolve returns path, or the user's default directory if path is empty.
@@ -71,9 +72,9 @@ func (d *Dir) File(name string) string { return filepath.Join(d.path, name) }
 func (d *Dir) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.lock != nil {
+	if !d.released {
 		d.lock.Close()
-		d.lock = nil
+		d.released = true
 	}
 }
 
@@ -81,7 +82,7 @@ func (d *Dir) Close() {
 func (d *Dir) WriteFile(name string, data []byte) error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	if d.lock == nil {
+	if d.released {
 		return ErrReleased
 	}
 	file, err := os.CreateTemp(d.path, "."+name)

@@ -28,17 +28,19 @@ func (d *Dir) Release() error {
 func (d *Dir) Reclaim() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.lock != nil {
+	if !d.released {
 		return nil
 	}
-	return d.acquire()
+	err := d.acquire()
+	d.released = err != nil
+	return err
 }
 
 // IsHeld reports whether this process has the lock.
 func (d *Dir) IsHeld() bool {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	return d.lock != nil
+	return !d.released
 }
 
 // Succeed says how to tell whether an earlier process is alive. Call it before any write.

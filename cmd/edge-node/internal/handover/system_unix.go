@@ -86,7 +86,7 @@ func newSocketPair(kind int) (socketPair, error) {
 }
 
 func sendNow(socket syscall.RawConn, datagram []byte) {
-	_ = socket.Control(func(fd uintptr) { _, _ = unix.Write(int(fd), datagram) }) // as lossy as UDP
+	_ = socket.Control(func(fd uintptr) { _ = unix.Sendmsg(int(fd), datagram, nil, nil, unix.MSG_DONTWAIT) }) // as lossy as UDP
 }
 
 func makeStderr(file *os.File) error { return unix.Dup2(int(file.Fd()), unix.Stderr) }
