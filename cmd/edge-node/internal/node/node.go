@@ -67,7 +67,7 @@ func Start(c config.Config, opts Options) (*Node, error) {
 		opts.Stdout = os.Stdout
 	}
 	n := &Node{config: c.WithDefaults(), opts: opts, started: time.Now()}
-	n.succession.init()
+	n.prepareUpgrades()
 	for _, step := range []func() error{
 		n.openDataDir, n.openAccessLog, n.listen, n.listenToCluster, n.openCache, n.buildSites, n.listenAdmin, n.filterPackets, n.serve,
 	} {

@@ -32,7 +32,7 @@ type succession struct {
 	stopUpgrades context.CancelCauseFunc
 }
 
-func (s *succession) init() {
+func (s *succession) prepareUpgrades() {
 	s.released, s.replaced = map[int]bool{}, make(chan struct{})
 	s.stopped, s.stopUpgrades = context.WithCancelCause(context.Background())
 }

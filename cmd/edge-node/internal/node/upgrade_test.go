@@ -43,7 +43,7 @@ func TestPartsAreReleasedAndReclaimedInOrder(t *testing.T) {
 		var notes []string
 		a, b, c := &notedPart{name: "a", notes: &notes}, &notedPart{name: "b", notes: &notes}, &notedPart{name: "c", notes: &notes}
 		n := &Node{server: new(server.Server)}
-		n.init()
+		n.prepareUpgrades()
 		for _, part := range []*notedPart{a, b, c} {
 			n.onHandOver(part)
 		}
