@@ -5,16 +5,21 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -190,7 +195,11 @@ func TestAnIdleConnectionGetsOneMoreAnswer(t *testing.T) {
 	silent, err := net.Dial("tcp", l.at.HTTP)
 	require.NoError(t, err)
 	defer silent.Close()
-	l.await("the connections", func() bool { return l.status().Connections.Open == 3 })
+	h2, h3, secureURL := visitor.New(2, nil), visitor.New(3, nil), "https://"+l.at.HTTPS+"/"
+	defer h2.Close()
+	defer h3.Close()
+	require.NoError(t, errors.Join(h2.Load(t.Context(), secureURL, page), h3.Load(t.Context(), secureURL, page)))
+	l.await("the connections", func() bool { return l.status().Connections.Open == 5 })
 
 	old := l.upgrade()
 	l.awaitLog("msg=\"upgraded;")
@@ -207,5 +216,50 @@ func TestAnIdleConnectionGetsOneMoreAnswer(t *testing.T) {
 	assert.Equal(t, http.StatusSwitchingProtocols, response.StatusCode)
 	assert.False(t, response.Close)
 	silent.Close()
+	require.NoError(t, h2.Load(t.Context(), secureURL, page))
+	l.awaitExit(old) // so both were sent GOAWAY
+}
+
+// slowPath holds a client's packets back once the server has answered, until it is opened.
+type slowPath struct {
+	net.PacketConn
+	answered atomic.Bool
+	open     <-chan struct{}
+}
+
+func (p *slowPath) ReadFrom(b []byte) (int, net.Addr, error) {
+	defer p.answered.Store(true)
+	return p.PacketConn.ReadFrom(b)
+}
+
+func (p *slowPath) WriteTo(b []byte, to net.Addr) (int, error) {
+	if p.answered.Load() {
+		<-p.open
+	}
+	return p.PacketConn.WriteTo(b, to)
+}
+
+func TestAQUICHandshakeSpansAnUpgrade(t *testing.T) {
+	t.Parallel()
+	l := newLineage(t).start("")
+	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer socket.Close()
+	held, open := context.WithTimeout(t.Context(), 3*time.Second) // well within quic-go's limit
+	defer open()
+	path, result := &slowPath{PacketConn: socket, open: held.Done()}, make(chan error, 1)
+	go func() {
+		server := net.UDPAddrFromAddrPort(netip.MustParseAddrPort(l.at.HTTPS))
+		conn, err := quic.Dial(t.Context(), path, server, &tls.Config{InsecureSkipVerify: true, NextProtos: []string{http3.NextProtoH3}}, nil)
+		if err == nil {
+			client := new(http3.Transport).NewClientConn(conn) // which never retries
+			err = errors.Join(fetchPage(t.Context(), client, http.MethodPost, "https://"+l.at.HTTPS+"/"), client.CloseWithError(0, ""))
+		}
+		result <- err
+	}()
+	l.await("the server's first answer", path.answered.Load)
+	old := l.upgrade()
+	time.AfterFunc(1300*time.Millisecond, open) // after the GOAWAY to the other connections
+	require.NoError(t, <-result)
 	l.awaitExit(old)
 }
