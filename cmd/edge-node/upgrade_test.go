@@ -221,11 +221,10 @@ func TestNoFormatChangesWhileAPredecessorLives(t *testing.T) {
 
 	stream.end()
 	a.awaitExit(first)
-	for i := 0; !strings.Contains(a.read("state/members.json"), `"version":1`); i++ {
-		require.Less(t, i, 10, "the file is replaced once every predecessor has gone")
-		time.Sleep(time.Duration(i) * 200 * time.Millisecond)
-		newLineage(t).startMember(fmt.Sprint("c", i), seed)
-	}
+	_, err := syscall.Wait4(first, nil, 0, nil)
+	require.NoError(t, err)
+	newLineage(t).startMember("c", seed)
+	a.await("the file to be replaced", func() bool { return strings.Contains(a.read("state/members.json"), `"version":1`) })
 }
 
 func TestSystemdFollowsTheMainProcess(t *testing.T) {
