@@ -36,8 +36,10 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see \"%s --help\"", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), checkCommand(), statusCommand(), purgeCommand(), demoCommand(), replayCommand(), captureCommand())
-	root.AddCommand(applyCommand(), historyCommand(), rollbackCommand(), rolloutCommand(), switchCommand(), storeCommand())
+	root.AddCommand(
+		serveCommand(), checkCommand(), statusCommand(), purgeCommand(), upgradeCommand(), demoCommand(), replayCommand(), captureCommand(),
+		applyCommand(), historyCommand(), rollbackCommand(), rolloutCommand(), switchCommand(), storeCommand(),
+	)
 	return root
 }
 
