@@ -39,6 +39,7 @@ type fleetNode struct {
 	*fleet
 	name, gossip string
 	cmd          *exec.Cmd
+	successor    *os.Process
 	address      string
 }
 
@@ -123,12 +124,24 @@ func (n *fleetNode) start() {
 }
 
 func (n *fleetNode) end(signal os.Signal) {
+	if n.successor != nil {
+		_ = n.successor.Kill()
+	}
 	if n.cmd != nil && n.cmd.Process.Signal(signal) == nil {
 		_ = n.cmd.Wait()
 	}
 	if log, _ := os.ReadFile(filepath.Join(n.dir, n.name+".log")); n.t.Failed() || strings.Contains(string(log), "DATA RACE") {
 		n.t.Errorf("%s said:\n%s", n.name, log)
 	}
+}
+
+// upgrade may be called once.
+func (n *fleetNode) upgrade() {
+	n.mustRun("upgrade")
+	var err error
+	n.successor, err = os.FindProcess(n.status().PID)
+	require.NoError(n.t, err)
+	require.NotEqual(n.t, n.cmd.Process.Pid, n.successor.Pid)
 }
 
 func (n *fleetNode) kill() { n.end(syscall.SIGKILL) }

@@ -158,6 +158,22 @@ func TestAnInterruptedCaptureIsValid(t *testing.T) {
 	assert.Zero(t, l.packets().Dropped)
 }
 
+func TestTheSwitchForFloods(t *testing.T) {
+	l := newLab(t)
+	l.serve("{floods: {mode: log}}")
+	l.flood(traffic.FixedLengthFlood(600))
+	l.await("a rule", func() bool { return len(l.packets().Floods) > 0 })
+	require.Zero(t, l.packets().Dropped)
+
+	l.mustRun(l.Edge, "edge-node", "switch", "floods", "on", "--everywhere", "--data-dir", "state")
+	l.await("packets to be dropped", func() bool { return l.packets().Dropped > 0 })
+	l.mustRun(l.Edge, "edge-node", "switch", "floods", "off", "--data-dir", "state")
+	before := l.packets()
+	l.await("more of the flood", func() bool { return l.packets().Packets > before.Packets+1000 })
+	assert.Equal(t, before.Dropped, l.packets().Dropped)
+	assert.Equal(t, "count", l.packets().Floods[0].Action)
+}
+
 func TestDemoUsesRealXDPWhenItCan(t *testing.T) {
 	l := newLab(t)
 	output := l.mustRun(l.Outside, "edge-node", "demo", "--once")

@@ -4,8 +4,10 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -93,7 +95,9 @@ func TestARolloutBySiteCanBePausedSurvivesItsRootAndIsAborted(t *testing.T) {
 	go watch("apply", file)
 	f.await("the first stage", func() bool { return a.says("blog") == "two" && b.says("blog") == "two" })
 	assert.Equal(t, []string{"one", "one"}, []string{a.says("shop"), b.says("shop")})
-	assert.Regexp(t, "^two ", b.get("blog", "/kept"))
+	for i := range 20 {
+		assert.Regexp(t, "^two ", b.get("blog", fmt.Sprint("/kept", i)))
+	}
 	output, err := a.run("apply", file)
 	assert.Error(t, err)
 	assert.Contains(t, output, "another rollout is in progress")
@@ -110,7 +114,9 @@ func TestARolloutBySiteCanBePausedSurvivesItsRootAndIsAborted(t *testing.T) {
 	b.mustRun("rollout", "resume")
 	assert.Contains(t, b.mustRun("rollout", "abort", "--reason", "Second thoughts"), "is aborted")
 	assert.Equal(t, []string{"one", "one"}, []string{a.says("blog"), b.says("blog")})
-	assert.Regexp(t, "^one ", b.get("blog", "/kept"), "what the candidate fetched is gone")
+	for i := range 20 {
+		assert.Regexp(t, "^one ", b.get("blog", fmt.Sprint("/kept", i)), "what the candidate fetched is gone")
+	}
 
 	moved := strings.Replace(f.site("shop", "one"), "shop.example", "shop.example, blog.example", 1)
 	output, err = a.run("apply", f.next("stages: [{sites_percent: 50}, {}]", moved))
@@ -207,4 +213,42 @@ func TestAPromotedNodeTakesOverAndTheOldRootFollowsIt(t *testing.T) {
 	f.await("every node to return to the backup", func() bool {
 		return a.says("shop") == "two" && b.says("shop") == "two" && c.says("shop") == "two" && strings.HasPrefix(c.status().Configuration.Version, "v2-")
 	})
+}
+
+func TestAnUpgradeHandsOverTheStoreTheDiskAndARolloutInProgress(t *testing.T) {
+	const disk = ", cache: {disk_size: 10MiB}"
+	f := newFleet(t, func(f *fleet) string { return oneShop(f) + f.site("blog", "one") }, "a"+disk, "b"+disk)
+	a, b := f.nodes["a"], f.nodes["b"]
+	page := a.get("blog", "/page")
+	file := f.next("skip_traffic: true, stages: [{node: b, soak: 1h}, {}]", f.site("shop", "two"), f.site("blog", "one"))
+	applying := make(chan struct{})
+	go func() {
+		defer close(applying)
+		_, _ = a.run("apply", file)
+	}()
+	f.await("the first stage", func() bool { return b.says("shop") == "two" })
+	stop := f.browse("shop")
+
+	f.write("crash", "#!/bin/sh\necho out of order >&2\nexit 1\n")
+	require.NoError(t, os.Chmod(filepath.Join(f.dir, "crash"), 0o700))
+	for _, n := range []*fleetNode{a, b} {
+		output, err := n.run("upgrade", "--binary", "./crash")
+		assert.Error(t, err)
+		assert.Contains(t, output, "out of order")
+		assert.NotContains(t, output, "could not take everything back")
+		n.upgrade()
+	}
+	<-applying
+	answers := stop()
+	assert.Equal(t, []string{"one"}, slices.Collect(maps.Keys(answers["a"])))
+	assert.Equal(t, []string{"two"}, slices.Collect(maps.Keys(answers["b"])))
+
+	f.await("b to reach the new root", func() bool {
+		output, _ := b.run("rollout")
+		return strings.Contains(output, "in stage 1") && strings.Contains(output, "on the candidate") && b.status().Configuration.Upstream == "a"
+	})
+	b.mustRun("rollout", "abort")
+	b.mustRun("apply", f.next(quick, f.site("shop", "three"), f.site("blog", "one")))
+	assert.Equal(t, []string{"three", "three"}, []string{a.says("shop"), b.says("shop")})
+	assert.Equal(t, page, b.get("blog", "/page"), "it comes from a disk")
 }

@@ -20,7 +20,7 @@ func switchCommand() *cobra.Command {
 		isStaged bool
 	)
 	cmd := &cobra.Command{
-		Use:   "switch [(waf | cache | rule ID) (off | on | reset)]",
+		Use:   "switch [(waf | cache | floods | rule ID) (off | on | reset)]",
 		Short: "Turn a block or a rule off or on",
 		Long: `Turn a block or a firewall rule off or on, over what the configuration says. "reset" takes a
 switch away again, and with no arguments it lists them.
@@ -60,7 +60,7 @@ func parseFlip(args []string, into *plane.Flip) error {
 		wanted = 3
 	}
 	switch {
-	case !slices.Contains([]string{site.WAFBlock, site.CacheBlock, site.RuleBlock}, block):
+	case !slices.Contains([]string{site.WAFBlock, site.CacheBlock, site.FloodsBlock, site.RuleBlock}, block):
 		return fmt.Errorf("%q cannot be switched", args[0])
 	case len(args) != wanted:
 		return errors.New("wrong number of arguments")

@@ -166,6 +166,20 @@ func (d *Daemon) SetRules(rules []l4drop.Rule) error {
 	return nil
 }
 
+// SetDryRun replaces [Options.DryRun], at once also for the rules in force. On an error nothing changes.
+func (d *Daemon) SetDryRun(dryRun bool) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.loop.dryRun.Swap(dryRun) == dryRun {
+		return nil
+	}
+	if err := d.setStanding(d.local, d.loop.standing.own); err != nil {
+		d.loop.dryRun.Store(!dryRun)
+		return fmt.Errorf("dosd: %w", err)
+	}
+	return nil
+}
+
 // Learn takes a finding from another server's [Options.Share], and Run installs it within 50 ms.
 // Authenticate the sender first. Only the fingerprint and the limit are believed: it is scored
 // again against the traffic here, and limits instead of dropping if it would hit visitors.

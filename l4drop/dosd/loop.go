@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/foreshore-go/foreshore/fingerprint"
@@ -36,6 +37,8 @@ type loop struct {
 	filter   filter
 	standing *standing
 	peers    peers
+	// dryRun is also read without the daemon's lock, for the log.
+	dryRun atomic.Bool
 
 	inForce            []*mitigation
 	installedAt        time.Time
@@ -62,7 +65,9 @@ func newLoop(options Options, f filter) (*loop, error) {
 		return nil, err
 	}
 	detector, err := fingerprint.NewDetector(options.Detector)
-	return &loop{options: options, detector: detector, filter: f}, err
+	l := &loop{options: options, detector: detector, filter: f}
+	l.dryRun.Store(options.DryRun)
+	return l, err
 }
 
 // inherit carries on with the rules that an earlier process left.
@@ -116,7 +121,7 @@ func (l *loop) tick(now time.Time) (n news) {
 	}
 	for _, m := range l.inForce {
 		isLive := m.rate > m.Finding.Rate/100
-		if !m.FromPeer && !l.options.DryRun && isLive && now.Sub(m.sharedAt) >= shareEvery {
+		if !m.FromPeer && !l.dryRun.Load() && isLive && now.Sub(m.sharedAt) >= shareEvery {
 			m.sharedAt, n.share = now, append(n.share, m.Finding)
 		}
 	}
@@ -151,7 +156,7 @@ func (l *loop) wanted(now time.Time) []*mitigation {
 func (l *loop) install(now time.Time, s *standing, wanted []*mitigation) (n news, err error) {
 	rules := slices.Clone(s.rules)
 	for _, m := range wanted {
-		rules = append(rules, m.rule(now, l.options.DryRun))
+		rules = append(rules, m.rule(now, l.dryRun.Load()))
 	}
 	program, err := l4drop.Compile(rules)
 	if err != nil {
@@ -242,7 +247,7 @@ func (l *loop) announce(n news) {
 		logger := l.options.Logger.With("rule", m.ID, "fingerprint", f.Fingerprint.String())
 		if m.Ended.IsZero() {
 			logger.Warn("flood rule installed", "rate", int(f.Rate), "excess_share", f.ExcessShare,
-				"normal_share", f.NormalShare, "limit", f.Limit, "dry_run", l.options.DryRun)
+				"normal_share", f.NormalShare, "limit", f.Limit, "dry_run", l.dryRun.Load())
 		} else {
 			logger.Info("flood rule withdrawn", "peak_rate", int(f.Rate), "packets", m.Packets, "dropped", m.Dropped)
 		}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/foreshore-go/foreshore/internal/atomicfile"
 	"github.com/foreshore-go/foreshore/internal/filelock"
 )
 
@@ -16,7 +17,7 @@ type Dir struct {
 	path            string
 	hasPredecessors func() bool
 
-	mu       sync.RWMutex
+	mu       sync.Mutex
 	lock     *os.File
 	released bool
 }
@@ -80,19 +81,10 @@ func (d *Dir) Close() {
 
 // WriteFile replaces a file, for its owner's eyes only. A crash leaves the old or the new content.
 func (d *Dir) WriteFile(name string, data []byte) error {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if d.released {
 		return ErrReleased
 	}
-	file, err := os.CreateTemp(d.path, "."+name)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), d.File(name))
+	return atomicfile.Write(d.File(name), data)
 }

@@ -38,8 +38,8 @@ func (d *Dir) Reclaim() error {
 
 // IsHeld reports whether this process has the lock.
 func (d *Dir) IsHeld() bool {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	return !d.released
 }
 

@@ -145,6 +145,8 @@ func (n *Node) filterPackets() (err error) {
 	}
 	if n.packets, err = packetpath.Start(opts); err == nil {
 		n.onStop(n.packets.Close)
+		n.plane.ControlFloods(n.packets.SwitchFloods)
+		n.onStop(func() { n.plane.ControlFloods(nil) })
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func (p *Path) Release() (floods []Flood) {
 	p.flows.isShared.Store(true)
 	stats, _ := p.daemon.Stats() // without them, the successor finds the floods again
 	for _, m := range stats.Mitigations {
-		if !p.logOnly {
+		if !p.logOnly.Load() {
 			floods = append(floods, Flood{m.Finding, m.FromPeer})
 		}
 	}

@@ -37,16 +37,18 @@ type Options struct {
 
 // Path filters one interface. It is safe for concurrent use, but for Release, Reclaim and Close among themselves.
 type Path struct {
-	iface    string
-	logOnly  bool
-	rules    []l4drop.Rule
-	logger   *slog.Logger
-	chain    *bpf.Chain
-	flows    sharedFlows
-	daemon   *dosd.Daemon
-	quic     *quicFlows
-	findings *findings
-	taps     taps
+	iface string
+	// logOnly starts as configuredLogOnly, and follows a switch.
+	logOnly           atomic.Bool
+	configuredLogOnly bool
+	rules             []l4drop.Rule
+	logger            *slog.Logger
+	chain             *bpf.Chain
+	flows             sharedFlows
+	daemon            *dosd.Daemon
+	quic              *quicFlows
+	findings          *findings
+	taps              taps
 
 	floodsFound  atomic.Uint64
 	failure      atomic.Pointer[error] // why floods are no longer looked for
@@ -76,9 +78,10 @@ func Start(opts Options) (*Path, error) {
 		return nil, err
 	}
 	p := &Path{
-		iface: opts.Interface, logOnly: opts.Packets.Floods.LogOnly, chain: chain,
+		iface: opts.Interface, configuredLogOnly: opts.Packets.Floods.LogOnly, chain: chain,
 		rules: opts.Packets.Rules, logger: opts.Logger, flows: sharedFlows{tracker: chain}, findings: newFindings(opts.Tell, opts.Logger),
 	}
+	p.logOnly.Store(p.configuredLogOnly)
 	p.quic = newQUICFlows(&p.flows, opts.Logger)
 
 	loop := LoopOptions(opts.Packets)
@@ -105,6 +108,16 @@ func Start(opts Options) (*Path, error) {
 	p.running.Go(func() { p.quic.follow(ctx) })
 	p.watch()
 	return p, nil
+}
+
+// SwitchFloods says whether rules against floods drop, or with isSet false, leaves that to the configuration.
+func (p *Path) SwitchFloods(on, isSet bool) {
+	logOnly := isSet && !on || !isSet && p.configuredLogOnly
+	if err := p.daemon.SetDryRun(logOnly); err != nil {
+		p.logger.Error("the switch for floods is not in force", "error", err)
+		return
+	}
+	p.logOnly.Store(logOnly)
 }
 
 // watch looks for floods until stopWatching.

@@ -64,7 +64,7 @@ func (p *Path) Stats() Stats {
 		Floods: []FloodRule{}, Rules: CountRules(loop.Rules),
 	}
 	for _, m := range loop.Mitigations {
-		stats.Floods = append(stats.Floods, DescribeFlood(m, p.logOnly))
+		stats.Floods = append(stats.Floods, DescribeFlood(m, p.logOnly.Load()))
 	}
 	if err := cmp.Or(*cmp.Or(p.failure.Load(), new(error)), chainErr, loopErr); err != nil {
 		stats.Error = err.Error()

@@ -67,6 +67,7 @@ func (a *agent) onSwap(next *rollout.Snapshot[compiled]) {
 	defer a.compiler.swapping.Unlock()
 	a.probation.begin(a.opts.Router.Current(), next.Value.set)
 	a.serve(next.Value.set)
+	a.floods.update(func(f *floodSwitch) { f.shared = next.Value.switches })
 	for name, f := range next.Value.faults {
 		a.log.Error("a site cannot be built, so it keeps what it served or serves an error page", "site", name, "error", f.err)
 	}

@@ -23,6 +23,8 @@ type selection struct {
 // compiled is a selection that is ready to serve.
 type compiled struct {
 	set *site.Set
+	// switches are those for the node as a whole, which wait for the last stage by site.
+	switches []site.Switch
 	// faults has the sites that could not be built. Each serves an earlier version, or an error page.
 	faults map[string]fault
 }
@@ -125,7 +127,7 @@ func (c *compiler) parse(data []byte) (compiled, error) {
 			return compiled{}, err
 		}
 	}
-	result, members := compiled{faults: map[string]fault{}}, make([]site.Member, len(mixed.Sites))
+	result, members := compiled{switches: base.Switches, faults: map[string]fault{}}, make([]site.Member, len(mixed.Sites))
 	for i, entry := range mixed.Sites {
 		members[i].Switches = base.Switches
 		if _, isTaken := taken[entry.Name]; isTaken {

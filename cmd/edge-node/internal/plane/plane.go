@@ -55,6 +55,7 @@ type Plane struct {
 	compiler compiler
 	state    localState
 	tree     tree
+	floods   floodSwitch
 	servers  draining.Servers
 
 	// store is nil if it could not be opened, and storeErr then says why.
@@ -141,7 +142,7 @@ func (p *Plane) serve(set *site.Set) {
 
 // startTerm needs p.managing. It starts none without a store.
 func (p *Plane) startTerm() (_ *term, err error) {
-	p.opts.Router.SetLocalSwitches(p.state.load(p.opts.Dir, p.log).Switches)
+	p.setLocalSwitches(p.state.load(p.opts.Dir, p.log).Switches)
 	if !p.sharesRoot() {
 		p.opts.Cache.Cache().ServeDisk() // no other node logs purges for it
 	}

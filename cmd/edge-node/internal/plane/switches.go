@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
@@ -31,6 +32,38 @@ func (p *Plane) flipped(list []site.Switch, request Flip) ([]site.Switch, error)
 	return next, nil
 }
 
+func (p *Plane) setLocalSwitches(local []site.Switch) {
+	p.opts.Router.SetLocalSwitches(local)
+	p.floods.update(func(f *floodSwitch) { f.local = local })
+}
+
+// floodSwitch tells the packet path of its switch.
+type floodSwitch struct {
+	mu            sync.Mutex
+	shared, local []site.Switch
+	set           func(on, isSet bool)
+}
+
+// ControlFloods calls set now, and whenever the switch for floods may have changed. Nil ends that.
+func (p *Plane) ControlFloods(set func(on, isSet bool)) {
+	p.floods.update(func(f *floodSwitch) { f.set = set })
+}
+
+func (f *floodSwitch) update(edit func(*floodSwitch)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if edit(f); f.set == nil {
+		return
+	}
+	on, isSet := false, false
+	for _, s := range slices.Concat(f.shared, f.local) {
+		if s.Block == site.FloodsBlock {
+			on, isSet = s.On, true
+		}
+	}
+	f.set(on, isSet)
+}
+
 // flipHere needs neither the store nor any other node.
 func (p *Plane) flipHere(_ context.Context, request Flip, say func(string)) error {
 	var refusal error
@@ -38,7 +71,7 @@ func (p *Plane) flipHere(_ context.Context, request Flip, say func(string)) erro
 		var next []site.Switch
 		if next, refusal = p.flipped(s.Switches, request); refusal == nil {
 			s.Switches = next
-			p.opts.Router.SetLocalSwitches(next)
+			p.setLocalSwitches(next)
 		}
 	})
 	if refusal != nil {

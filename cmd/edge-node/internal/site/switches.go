@@ -2,6 +2,7 @@ package site
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,6 +15,8 @@ const (
 	CacheBlock = "cache"
 	// RuleBlock stands for one rule of the firewall.
 	RuleBlock = "rule"
+	// FloodsBlock is the packet path's, and so the same for every site.
+	FloodsBlock = "floods"
 	// originBlock cannot be switched.
 	originBlock = "origin"
 )
@@ -35,6 +38,9 @@ func (s Switch) String() string {
 	if s.On {
 		state = "on"
 	}
+	if s.Block == FloodsBlock {
+		return what + " " + state
+	}
 	if s.Site != "" {
 		where = "site " + s.Site
 	}
@@ -46,6 +52,11 @@ func (s Switch) Covers(site string) bool { return cmp.Or(s.Site, site) == site }
 
 // CheckSwitch fails if a switch would change nothing in any site, as after a typing mistake.
 func (rt *Router) CheckSwitch(sw Switch) error {
+	if sw.Block == FloodsBlock && sw.Site != "" {
+		return errors.New("packets belong to no site: leave out --site")
+	} else if sw.Block == FloodsBlock {
+		return nil
+	}
 	set := rt.set.Load()
 	if sw.Site != "" && set.Site(sw.Site) == nil {
 		return fmt.Errorf("there is no site %q", sw.Site)
