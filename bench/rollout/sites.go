@@ -85,7 +85,7 @@ func timeApply(cmd *exec.Cmd) (elapsed time.Duration, err error) {
 	}
 	var sent time.Time
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if line := lines.Text(); strings.HasSuffix(line, "differ from the stable version") {
+		if line := lines.Text(); strings.HasSuffix(line, "different from the stable version") {
 			sent = time.Now()
 		} else if strings.HasSuffix(line, " is complete") && !sent.IsZero() {
 			elapsed = time.Since(sent)

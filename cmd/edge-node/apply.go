@@ -52,7 +52,7 @@ Interrupting it does not stop the rollout. The file's node section is not applie
 			if section := c.Bundle.NodeSection; err == nil && section != (config.Hash{}) && section != own.NodeSection {
 				say(`the node section is not the one that this node started with, and takes effect only at a restart or an "edge-node upgrade"`)
 			}
-			say(fmt.Sprintf("%s has %d sites, and %d differ from the stable version", args[0], len(c.Sites), len(request.Sites)))
+			say(fmt.Sprintf("the sites of %s: %d in all, and %d different from the stable version", args[0], len(c.Sites), len(request.Sites)))
 			return control.Command(ctx, dataDir, plane.ApplyPath, request, say)
 		},
 	}
@@ -66,7 +66,7 @@ Interrupting it does not stop the rollout. The file's node section is not applie
 func addIntentFlags(cmd *cobra.Command, intent *plane.Intent) {
 	addAuthorFlag(cmd, &intent.Author)
 	cmd.Flags().StringVarP(&intent.Message, "message", "m", "", "what the history says of the change, in `TEXT`")
-	cmd.Flags().BoolVar(&intent.SkipTraffic, "skip-traffic", false, "pass stages without comparing requests, as for a site that has none")
+	cmd.Flags().BoolVar(&intent.SkipTraffic, "skip-traffic", false, "pass stages without comparing requests or asking Prometheus, as for a site that has none")
 }
 
 func addAuthorFlag(cmd *cobra.Command, into *string) {

@@ -148,6 +148,8 @@ func printRollout(table io.Writer, s rollout.Status) {
 			state = "behind"
 		case n.Rejection.Version != "" && (n.Rejection.Version == s.Stable.ID || n.Reached):
 			state = "rejects it"
+		case s.Stable.ID == "" && !n.Reached:
+			state = "has no version"
 		case n.Reached:
 			state = "on the candidate"
 		}

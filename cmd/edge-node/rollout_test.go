@@ -3,13 +3,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -66,7 +69,7 @@ func TestANodeRevertsByItselfWithTheRootGone(t *testing.T) {
 	a.kill()
 	require.Equal(t, "500", b.says("shop"))
 	f.await("b to revert", func() bool { return b.says("shop") == "one" })
-	assert.Contains(t, b.mustRun("status"), "requests to the sites that it changed failed")
+	assert.Contains(t, b.mustRun("status"), "requests to the origin of shop failed")
 
 	// Its own switches work meanwhile, and nothing else does.
 	assert.Equal(t, b.get("shop", "/page"), b.get("shop", "/page"))
@@ -80,6 +83,10 @@ func TestANodeRevertsByItselfWithTheRootGone(t *testing.T) {
 	a.start()
 	assert.Equal(t, "one", a.says("shop"))
 	f.await("the reverts to show", func() bool { return strings.Count(a.mustRun("rollout"), "rejects it") == 2 })
+
+	// An operator can insist.
+	a.mustRun("rollback", "v2", "--reason", "It was the origin")
+	assert.Equal(t, []string{"500", "500"}, []string{a.says("shop"), b.says("shop")})
 }
 
 func TestARolloutBySiteCanBePausedSurvivesItsRootAndIsAborted(t *testing.T) {
@@ -164,7 +171,9 @@ func TestANodeThatWasAwayAppliesPurgesBeforeItServesFromDisk(t *testing.T) {
 	purged, alsoPurged, kept := pages("/purged/1/"), pages("/purged/2/"), pages("/kept/")
 	b.stop()
 	a.start()
+	a.mustRun("store", "backup", "before.backup")
 	assert.Contains(t, a.mustRun("purge", "--prefix", "http://shop.example/purged/"), "away, and will apply it when they are back")
+	a.mustRun("store", "restore", "before.backup")
 
 	a.stop()
 	b.start()
@@ -251,4 +260,70 @@ func TestAnUpgradeHandsOverTheStoreTheDiskAndARolloutInProgress(t *testing.T) {
 	b.mustRun("apply", f.next(quick, f.site("shop", "three"), f.site("blog", "one")))
 	assert.Equal(t, []string{"three", "three"}, []string{a.says("shop"), b.says("shop")})
 	assert.Equal(t, page, b.get("blog", "/page"), "it comes from a disk")
+}
+
+func TestADeadOriginCannotHide(t *testing.T) {
+	f := newFleet(t, func(f *fleet) string { return oneShop(f) + f.site("blog", "one") }, "a, probation: 1h", "b, probation: 1h")
+	a := f.nodes["a"]
+	const plan = "deadline: 1s, max_failure_increase: 20%, latency_slack: 1s, min_requests: 20, stages: [{node: b, soak: 10ms}, {soak: 10ms}]"
+	t.Run("behind cache hits", func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		var visitors sync.WaitGroup
+		defer visitors.Wait()
+		defer stop()
+		for _, n := range f.nodes {
+			for range 100 { // enough for a node that does not own it to keep a copy
+				n.get("shop", "/popular")
+			}
+			visitors.Go(func() {
+				for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+					n.get("shop", "/popular")
+				}
+			})
+		}
+		output, err := a.run("apply", f.next(plan, f.site("shop", "broken"), f.site("blog", "one")))
+		assert.Error(t, err)
+		assert.Contains(t, output, "rolled back in stage 1")
+	})
+	t.Run("under a new name, beside a harmless change", func(t *testing.T) {
+		defer f.browse("shop")()
+		defer f.browse("blog")()
+		renamed := strings.Replace(f.site("shop", "broken"), "name: shop", "name: shop2", 1)
+		output, err := a.run("apply", f.next(strings.Replace(plan, "1s", "1m", 1), renamed, f.site("blog", "two")))
+		assert.Error(t, err)
+		assert.Contains(t, output, "rolled back in stage 1")
+	})
+}
+
+func TestAnEmergencyPushOfTheStableSitesEndsARolloutAlsoOnANodeThatCrashed(t *testing.T) {
+	f := newFleet(t, oneShop, "a", "b, cache: {disk_size: 10MiB}")
+	a, b := f.nodes["a"], f.nodes["b"]
+	failure := make(chan error)
+	file := f.next("stages: [{node: b, soak: 1h}, {}]", f.site("shop", "two"))
+	go func() {
+		_, err := a.run("apply", file)
+		failure <- err
+	}()
+	f.await("the first stage", func() bool {
+		return b.says("shop") == "two" && strings.Contains(a.mustRun("rollout"), "on the candidate")
+	})
+	for range 5 {
+		b.says("shop")
+	}
+	f.await("the pages to be on disk", func() bool { return b.status().Cache.DiskBytes >= 5<<12 })
+	output, err := a.run("apply", "a.yaml")
+	assert.Error(t, err)
+	assert.Contains(t, output, "another rollout is in progress")
+
+	b.kill()
+	emergency := make(chan error)
+	go func() {
+		_, err := a.run("apply", "a.yaml", "--emergency", "-m", "Undo it")
+		emergency <- err
+	}()
+	assert.Error(t, <-failure)
+	b.start()
+	assert.NoError(t, <-emergency)
+	assert.Equal(t, "one", b.says("shop"))
+	assert.Less(t, b.status().Cache.Objects, int64(2), "what the candidate fetched is gone")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -134,6 +135,9 @@ func (a *agent) act() error {
 		return nil
 	}
 	a.running, _ = a.applier.Current()
+	if cause := errors.Unwrap(err); cause != nil && strings.HasPrefix(err.Error(), "rollout: ") {
+		err = cause // a report names the version anyway
+	}
 	a.reporter.Acted(d, err)
 	a.watch(next)
 	a.directive.Store(&d)
@@ -153,7 +157,7 @@ func (a *agent) obey(d rollout.Directive) (trial, error) {
 	if err != nil {
 		return trial{}, err
 	}
-	next, chosen := trial{stable: d.Stable.ID}, selection{Manifest: stableHash}
+	next, chosen := trial{stable: d.Stable.ID, manifest: stable}, selection{Manifest: stableHash}
 	restore := func() error {
 		if d.Stable.ID == "" {
 			return nil
@@ -205,7 +209,7 @@ func (a *agent) obey(d rollout.Directive) (trial, error) {
 // if it has reverted that before.
 type pardon struct {
 	ID int64 `json:"id"`
-	// Except is the version that was stable at the time.
+	// Except is the version that was stable at the time, unless the rollback is to that.
 	Except string `json:"except"`
 }
 

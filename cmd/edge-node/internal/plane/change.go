@@ -72,7 +72,7 @@ func (r *root) apply(ctx context.Context, request Apply, say func(string)) (roll
 	for _, line := range lines {
 		say(line)
 	}
-	isNeeded := len(lines) > 0 || r.isStableRejected()
+	isNeeded := len(lines) > 0 || r.isUnsettled()
 	if !isNeeded {
 		say("nothing changes")
 	}
@@ -136,10 +136,11 @@ func checkHostsStay(before, after *version.Manifest, load config.Loader) error {
 	return nil
 }
 
-// isStableRejected reports whether some node does not run the stable version. A new version with the same sites is then a retry.
-func (r *root) isStableRejected() bool {
+// isUnsettled reports whether some node does not run the stable version, because it has rejected it or a
+// rollout is in progress. A new version with the same sites then does change something.
+func (r *root) isUnsettled() bool {
 	status := r.controller.Status()
-	return status.Stable.ID != "" && slices.ContainsFunc(status.Nodes, func(n rollout.NodeStatus) bool { return n.Rejection.Version == status.Stable.ID })
+	return status.Stage != 0 || status.Stable.ID != "" && slices.ContainsFunc(status.Nodes, func(n rollout.NodeStatus) bool { return n.Rejection.Version == status.Stable.ID })
 }
 
 // start needs r.changing. The blobs go first, so a node that has a directive has all that it names.
@@ -174,7 +175,8 @@ func (r *root) start(ctx context.Context, before, after *version.Manifest, blobs
 
 // expectMembers keeps a rollout from passing over a node that has not reported yet.
 func (r *root) expectMembers(ctx context.Context) error {
-	if !r.sharesRoot() {
+	// The first version is applied before other nodes can reach this one, and they take it when they do.
+	if !r.sharesRoot() || r.controller.Status().Stable.ID == "" {
 		return nil
 	}
 	var nodes []rollout.Node

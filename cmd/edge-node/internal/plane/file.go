@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
 	"github.com/foreshore-go/foreshore/quicksilver"
 	"github.com/foreshore-go/foreshore/rollout"
@@ -14,18 +13,19 @@ import (
 // knownFiles is what tells the root, at start-up, whether its file is news. One that it started from last
 // time is not, and nor is one that has been applied since, so a restart undoes no rollback and no apply.
 type knownFiles struct {
-	Started config.Hash   `json:"started"`
-	Applied []config.Hash `json:"applied,omitempty"`
+	Started version.FileID   `json:"started"`
+	Applied []version.FileID `json:"applied,omitempty"`
 }
 
-func (r *root) ownFile() config.Hash {
+// ownFile returns zero if the node has no sites from a file.
+func (r *root) ownFile() (version.FileID, error) {
 	if bundle := r.opts.Config.Bundle; bundle != nil && len(bundle.Sites) > 0 {
-		return version.FileHash(bundle)
+		return version.Identify(bundle)
 	}
-	return config.Hash{}
+	return version.FileID{}, nil
 }
 
-func (r *root) noteApplied(ctx context.Context, file config.Hash) error {
+func (r *root) noteApplied(ctx context.Context, file version.FileID) error {
 	known, err := read[knownFiles](r.term, fileKey)
 	if err != nil || slices.Contains(known.Applied, file) {
 		return err
@@ -38,22 +38,19 @@ func (r *root) noteApplied(ctx context.Context, file config.Hash) error {
 func (r *root) noteStarted() error {
 	r.changing.Lock()
 	defer r.changing.Unlock()
-	_, err := r.store.Write(r.ctx, quicksilver.Put(fileKey, encode(knownFiles{Started: r.ownFile()})))
+	file, err := r.ownFile()
+	if err == nil {
+		_, err = r.store.Write(r.ctx, quicksilver.Put(fileKey, encode(knownFiles{Started: file})))
+	}
 	return err
 }
 
 // applyFileAtStart waits for the result if this is the only node. Otherwise the stages go on while it serves.
 func (r *root) applyFileAtStart() {
-	file := r.ownFile()
-	known, err := read[knownFiles](r.term, fileKey)
-	switch hasVersion := r.controller.Status().Stable.ID != ""; {
-	case err != nil:
-	case file == config.Hash{}:
-	case hasVersion && file == known.Started:
-	case hasVersion && slices.Contains(known.Applied, file):
-		r.log.Info(`the file has been applied since the last start, so it is not applied again: "edge-node apply" would`)
-		err = r.noteStarted()
-	case len(r.controller.Status().Nodes) > 1:
+	isNews, err := r.isFileNews()
+	switch status := r.controller.Status(); {
+	case !isNews:
+	case len(status.Nodes) > 1 || r.sharesRoot() && status.Stable.ID != "":
 		r.workers.Go(func() { r.logFileError(r.applyFile(r.ctx)) })
 	default:
 		ctx, cancel := context.WithTimeout(r.ctx, compileTimeout)
@@ -61,6 +58,35 @@ func (r *root) applyFileAtStart() {
 		err = r.applyFile(ctx)
 	}
 	r.logFileError(err)
+}
+
+func (r *root) isFileNews() (bool, error) {
+	file, err := r.ownFile()
+	if err != nil || file == (version.FileID{}) {
+		return false, err
+	}
+	known, err := read[knownFiles](r.term, fileKey)
+	hasText := func(other version.FileID) bool { return other.Text == file.Text }
+	switch {
+	case err != nil || r.controller.Status().Stable.ID == "":
+		return err == nil, err
+	case file == known.Started:
+		return false, nil
+	case slices.Contains(known.Applied, file):
+		r.log.Info(`the file has been applied since the last start, so it is not applied again: "edge-node apply" would`)
+		return false, r.noteStarted()
+	case !hasText(known.Started) && !slices.ContainsFunc(known.Applied, hasText):
+		return true, nil
+	}
+	// Only a file that it names has changed, such as a certificate. That must not bring back what was rolled back.
+	_, stable, err := r.stable()
+	if err != nil {
+		return false, err
+	}
+	if text, err := stable.TextHash(r.compiler.load); err != nil || text == file.Text {
+		return err == nil, err
+	}
+	return false, errors.New(`a file that it names has changed, but its sites are no longer the stable ones: "edge-node apply" shows the difference`)
 }
 
 func (r *root) logFileError(err error) {

@@ -248,3 +248,23 @@ func TestOneNodeFeedsEachOtherDataCentre(t *testing.T) {
 	assert.Equal(t, []string{"gone", "b4", "a2", "b1", "b2"}, chooseUpstreams("a1", "gone", "b4", members))
 	assert.Equal(t, []string{"a2"}, chooseUpstreams("a1", "a2", "", nil))
 }
+
+func TestARestartTakesARenewedFileUnlessThatWouldUndoARollback(t *testing.T) {
+	b := newBench(t)
+	blocks := func(address string) {
+		require.NoError(t, os.WriteFile(filepath.Join(b.dir, "list"), []byte(address), 0o600))
+	}
+	const rules = "waf: {lists: [{name: l, file: list}], rules: [{id: r, action: block, expression: 'ip.src in $l', response: {body: blocked}}]}"
+	blocks("203.0.113.1")
+	b.start(b.site("a", "one", rules))
+	blocks("192.0.2.1") // httptest's client
+	b.start(b.site("a", "one", rules))
+	assert.Equal(t, "blocked", b.get("a"))
+
+	blocks("203.0.113.1")
+	require.NoError(t, b.apply(b.site("a", "two", rules)))
+	require.NoError(t, b.root().rollBack(t.Context(), Rollback{Version: "v1", Reason: "test"}, func(string) {}))
+	blocks("203.0.113.2")
+	b.start(b.site("a", "two", rules))
+	assert.Equal(t, "one", b.get("a"))
+}

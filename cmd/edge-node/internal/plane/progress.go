@@ -86,6 +86,6 @@ func (r *root) sayLaggards(status rollout.Status, say func(string)) {
 		}
 	}
 	if len(names) > 0 {
-		say(fmt.Sprintf("%d nodes have not answered, and will follow when they are back: %s", len(names), strings.Join(names[:min(len(names), 20)], ", ")))
+		say(fmt.Sprintf("no answer from %d of the nodes, which will follow when they are back: %s", len(names), strings.Join(names[:min(len(names), 20)], ", ")))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/foreshore-go/foreshore/cache"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
 	"github.com/foreshore-go/foreshore/quicksilver"
+	"github.com/foreshore-go/foreshore/rollout"
 )
 
 // The store keeps so many purges, for so long. A node that has missed an older one purges everything.
@@ -18,6 +19,9 @@ const (
 	maxPurges     = 100_000
 	purgeLifetime = 7 * 24 * time.Hour
 )
+
+// fenceTime is ample for a root that starts to hear that another has taken its place.
+const fenceTime = 20 * time.Second
 
 // loggedPurge is stored under its ID, which is the root's time and rises.
 type loggedPurge struct {
@@ -103,6 +107,16 @@ func (t *term) followPurges() {
 			return
 		}
 	}
+	// A root that has been replaced does not know it at first. A report shows that it has not been.
+	isHeard := func(n rollout.NodeStatus) bool { return n.Node.Name != t.node.Name && !n.Heard.IsZero() }
+	for began := time.Now(); t.root != nil && time.Since(began) < fenceTime; {
+		if nodes := t.root.controller.Status().Nodes; len(nodes) == 1 && len(t.opts.Cluster.Absent()) == 0 || slices.ContainsFunc(nodes, isHeard) {
+			break
+		}
+		if !t.sleep(50 * time.Millisecond) {
+			return
+		}
+	}
 	t.follow(purgePrefix, func(snapshot *quicksilver.Snapshot) error {
 		applied := t.state.get().Purged
 		if floor, err := read[int64](t, purgeFloorKey); err != nil {
@@ -127,7 +141,7 @@ func (t *term) followPurges() {
 		return nil
 	}, func(batch quicksilver.Batch) error {
 		for _, change := range batch.Changes {
-			if change.Deleted {
+			if change.Deleted || purgeID(change.Key) <= t.state.get().Purged { // a restore writes them again
 				continue
 			}
 			if err := t.applyPurge(change.Value, true); err != nil {
@@ -169,7 +183,7 @@ func (t *term) purgeEverything() error {
 }
 
 func (t *term) notePurged(id int64) {
-	if id == t.state.get().Purged {
+	if id <= t.state.get().Purged {
 		return
 	}
 	if err := t.state.update(func(s *stored) { s.Purged = id }); err != nil {

@@ -26,12 +26,39 @@ func (p *Plane) restore(ctx context.Context, backup io.Reader, say func(string))
 				return *p.storeErr.Load()
 			}
 		}
-		if start, err = p.store.Load().Restore(ctx, backup); errors.Is(err, quicksilver.ErrNotRoot) {
+		if start, err = restoreKeepingPurges(ctx, p.store.Load(), backup); errors.Is(err, quicksilver.ErrNotRoot) {
 			return fmt.Errorf(`this node is not the root, %s is: restore there, or run "edge-node store promote" first`, p.tree.rootName())
 		}
 		return err
 	})
 	return p.afterNewEpoch(ctx, start, err, say)
+}
+
+// restoreKeepingPurges carries over the newest, since a node that is away has yet to apply those made after the backup.
+func restoreKeepingPurges(ctx context.Context, store *quicksilver.Store, backup io.Reader) (quicksilver.Position, error) {
+	const maxKeptBytes = 64 << 20
+	var kept []quicksilver.Item
+	size, floor := 0, int64(0)
+	for item, err := range store.Scan(ctx, purgePrefix) {
+		if err != nil {
+			break // damage may be why it is being restored
+		}
+		for kept, size = append(kept, item), size+len(item.Value); size > maxKeptBytes; kept = kept[1:] {
+			size, floor = size-len(kept[0].Value), purgeID(kept[0].Key)
+		}
+	}
+	start, err := store.Restore(ctx, backup)
+	if err != nil {
+		return start, err
+	}
+	batch := batcher{ctx: ctx, store: store}
+	if floor > 0 {
+		batch.add(quicksilver.Put(purgeFloorKey, encode(floor)), 0)
+	}
+	for _, item := range kept {
+		batch.add(quicksilver.Put(item.Key, item.Value), len(item.Value))
+	}
+	return start, batch.flush()
 }
 
 func (p *Plane) promote(ctx context.Context, _ struct{}, say func(string)) error {
@@ -63,7 +90,7 @@ func (p *Plane) afterNewEpoch(ctx context.Context, start quicksilver.Position, e
 	if err != nil {
 		return err
 	}
-	say(fmt.Sprintf("%s is the root from position %v", p.node.Name, start))
+	say(fmt.Sprintf("%s is the root, in a new epoch from position %v", p.node.Name, start))
 	if id := r.settle(ctx).Stable.ID; id != "" {
 		say("the stable version is " + id)
 	}

@@ -19,7 +19,8 @@ type stored struct {
 	// Purged is the ID of the last purge in the log that it has applied.
 	Purged int64 `json:"purged,omitempty"`
 	// Pardoned is the ID of the last pardon that it has acted on.
-	Pardoned int64 `json:"pardoned,omitempty"`
+	Pardoned int64   `json:"pardoned,omitempty"`
+	Tainted  tainted `json:"tainted,omitzero"`
 	// PromotedOver is what node.root said when this node was promoted. While it says the same, the promotion stands.
 	PromotedOver string `json:"promoted_over,omitempty"`
 }

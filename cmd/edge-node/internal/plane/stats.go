@@ -1,11 +1,13 @@
 package plane
 
 import (
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
+	"github.com/foreshore-go/foreshore/quicksilver"
 	"github.com/foreshore-go/foreshore/rollout"
 )
 
@@ -68,6 +70,9 @@ func (p *Plane) Stats() Stats {
 		if err != nil && *err != nil && stats.Error == "" {
 			stats.Error = strings.NewReplacer("https://", "", storePath, "", "\n", "; ").Replace((*err).Error())
 		}
+	}
+	if errors.Is(store.Err, quicksilver.ErrDiverged) {
+		stats.Error += `: to give up this copy, run "edge-node store resync"`
 	}
 	return stats
 }

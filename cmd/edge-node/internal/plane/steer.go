@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/foreshore-go/foreshore/quicksilver"
@@ -43,6 +44,9 @@ func (r *root) startRollback(ctx context.Context, request Rollback) (rollout.Ver
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	p := pardon{ID: time.Now().UnixNano(), Except: r.controller.Status().Stable.ID}
+	if number, _, _ := strings.Cut(p.Except, "-"); request.Version == p.Except || request.Version == number {
+		p.Except = ""
+	}
 	if _, err := r.store.Write(ctx, quicksilver.Put(pardonKey, encode(p))); err != nil {
 		return rollout.Version{}, err
 	}

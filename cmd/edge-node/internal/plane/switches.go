@@ -113,7 +113,7 @@ func (r *root) startFlip(ctx context.Context, request Flip) (rollout.Version, er
 		return rollout.Version{}, errors.New("the root has no version to switch in: apply a file first")
 	}
 	after := *before
-	if after.Switches, err = r.flipped(before.Switches, request); err != nil || slices.Equal(after.Switches, before.Switches) {
+	if after.Switches, err = r.flipped(before.Switches, request); err != nil || slices.Equal(after.Switches, before.Switches) && !r.isUnsettled() {
 		return rollout.Version{}, err
 	}
 	what := "switch " + request.Switch.String()

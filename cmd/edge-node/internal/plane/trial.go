@@ -1,143 +1,132 @@
 package plane
 
 import (
-	"context"
-	"fmt"
+	"cmp"
+	"errors"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/foreshore-go/foreshore/cache"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
-	"github.com/foreshore-go/foreshore/rollout"
 )
 
 // trial is this node's part in a directive.
 type trial struct {
 	stable, candidate string
-	isReached         bool
+	// manifest is the stable version's, or nil if that is not known.
+	manifest  *version.Manifest
+	isReached bool
 	// taken are those of the touched sites that this node has from the candidate.
 	touched, taken []version.Touch
-	// private has the sites whose cached responses may be the candidate's own.
-	private map[string]bool
+	// refetching has the touched sites whose origin, timeouts or cache settings differ.
+	refetching map[string]bool
 }
 
-func (a *agent) observer(version string) *site.Observer {
-	return new(site.Observer(func(failed bool, elapsed time.Duration) { a.reporter.Observe(version, failed, elapsed) }))
+// tainted names the sites whose cached responses may be a candidate's own. It outlasts a crash.
+type tainted struct {
+	Version string   `json:"version"`
+	Sites   []string `json:"sites"`
+}
+
+// observer counts under a version. A hit says nothing of another origin, and would let a dead one pass.
+func (a *agent) observer(version string, withHits bool) *site.Observer {
+	return new(site.Observer(func(failed, fromCache bool, elapsed time.Duration) {
+		if withHits || !fromCache {
+			a.reporter.Observe(version, failed, elapsed)
+		}
+	}))
 }
 
 // watch has the sites that a change touches counted under their versions, since the others would dilute it.
 // It also keeps the candidate's responses from other nodes, and theirs from it: a broken origin would
 // otherwise fail as many requests on the nodes that it is compared with.
 func (a *agent) watch(next trial) {
-	stable, candidate := a.observer(next.stable), a.observer(next.candidate)
+	if next.refetching = a.trial.refetching; next.candidate != a.trial.candidate || next.refetching == nil {
+		next.refetching = a.findRefetching(next.touched)
+	}
+	a.trial = next
 	observers := map[string]*site.Observer{}
-	for _, t := range next.touched {
-		if t.IsInBoth() {
-			observers[t.Name] = stable
+	observe := func(id string, sites []version.Touch) {
+		byHits := map[bool]*site.Observer{true: a.observer(id, true), false: a.observer(id, false)}
+		for _, t := range sites {
+			observers[t.Name] = byHits[!next.refetching[t.Name]]
 		}
 	}
-	next.private = map[string]bool{}
-	for _, t := range next.taken {
-		if t.IsInBoth() {
-			observers[t.Name] = candidate
-			next.private[t.Name] = t.Before != t.After && a.fetchesDifferently(t, next.candidate)
-		}
-	}
-	var others *site.Observer
+	observe(next.stable, next.touched)
+	observe(next.candidate, next.taken)
+
+	others := a.observer(next.stable, true)
 	switch {
 	case next.candidate == "":
 		// A sample is enough for a baseline, and keeps requests off the reporter's lock.
-		others = new(site.Observer(func(failed bool, elapsed time.Duration) {
+		all := *others
+		others = new(site.Observer(func(failed, fromCache bool, elapsed time.Duration) {
 			if rand.Uint32()%8 == 0 {
-				(*stable)(failed, elapsed)
+				all(failed, fromCache, elapsed)
 			}
 		}))
-	case len(observers) > 0:
+	case slices.ContainsFunc(next.touched, version.Touch.IsInBoth):
+		others = nil
 	case next.isReached: // sites only come and go, which must do the rest no harm
-		others = candidate
-	default:
-		others = stable
+		others = a.observer(next.candidate, true)
 	}
-	a.dropAbandoned(next)
-	a.trial = next
-	a.opts.Router.Watch(func(s *site.Site) (*site.Observer, bool) {
-		if observer := observers[s.Name()]; observer != nil {
-			return observer, next.private[s.Name()]
+
+	isTaken, now := map[string]bool{}, tainted{Version: next.candidate}
+	for _, t := range next.taken {
+		if isTaken[t.Name] = true; next.refetching[t.Name] {
+			now.Sites = append(now.Sites, t.Name)
 		}
-		return others, false
+	}
+	if next.manifest != nil {
+		a.noteTainted(now, next.stable)
+	}
+	a.opts.Router.Watch(func(s *site.Site) (*site.Observer, bool) {
+		observer := cmp.Or(observers[s.Name()], others)
+		if isTaken[s.Name()] {
+			return observer, next.refetching[s.Name()]
+		}
+		// So is a site that has been left behind, as by a revert.
+		return observer, next.manifest != nil && len(next.manifest.Sites) > 0 && s.Source != next.manifest.Source(s.Name())
 	})
 }
 
-func (a *agent) fetchesDifferently(t version.Touch, candidate string) bool {
-	if isPrivate, isKnown := a.trial.private[t.Name]; isKnown && a.trial.candidate == candidate {
-		return isPrivate
+func (a *agent) findRefetching(touched []version.Touch) map[string]bool {
+	refetching := map[string]bool{}
+	for _, t := range touched {
+		refetching[t.Name] = t.Before != t.After && (!t.IsInBoth() || !a.fetchAlike(t.Before, t.After))
 	}
-	before, err := a.compiler.rules.SiteWithoutWAF(t.Before, a.compiler.load)
-	s := a.opts.Router.Current().Site(t.Name)
-	return err != nil || s == nil || !site.FetchesAlike(new(before.WithDefaults()), s.Config())
+	return refetching
 }
 
-// dropAbandoned purges what a candidate fetched, once this node has gone back from it.
-func (a *agent) dropAbandoned(next trial) {
-	if a.trial.candidate == next.stable {
+func (a *agent) fetchAlike(first, second config.Hash) bool {
+	x, errX := config.LoadSource(first, a.compiler.load)
+	y, errY := config.LoadSource(second, a.compiler.load)
+	if errors.Join(errX, errY) != nil || x.Text == y.Text {
+		return errX == nil && errY == nil
+	}
+	before, errX := a.compiler.rules.SiteWithoutWAF(first, a.compiler.load)
+	after, errY := a.compiler.rules.SiteWithoutWAF(second, a.compiler.load)
+	return errX == nil && errY == nil && site.FetchesAlike(&before, &after)
+}
+
+// noteTainted purges what a candidate fetched, once this node has gone back from it.
+func (a *agent) noteTainted(now tainted, stable string) {
+	was := a.state.get().Tainted
+	if slices.Equal(was.Sites, now.Sites) && (was.Version == now.Version || now.Sites == nil) {
 		return
 	}
-	for name, wasPrivate := range a.trial.private {
-		if !wasPrivate || next.private[name] && next.candidate == a.trial.candidate {
+	for _, name := range was.Sites {
+		if _, isStillOnTrial := slices.BinarySearch(now.Sites, name); was.Version == stable || isStillOnTrial && was.Version == now.Version {
 			continue
 		}
 		if _, err := a.opts.Cache.Cache().PurgeHere(a.ctx, cache.Purge{Site: name, Everything: true}); err != nil {
 			a.log.Warn("responses from a version that was rolled back may still be cached", "site", name, "error", err)
 		}
 	}
-}
-
-// A version is reverted when, of at least so many requests to the sites that it changed, most fail.
-const probationRequests = 20
-
-// probation watches the sites that the last swap changed, and that were well before it.
-type probation struct {
-	mu      sync.Mutex
-	watched []watchedSite
-}
-
-type watchedSite struct {
-	*site.Site
-	before site.Health
-}
-
-func (p *probation) begin(old, next *site.Set) {
-	if old == next {
-		return
+	if err := a.state.update(func(s *stored) { s.Tainted = now }); err != nil {
+		a.log.Warn("after a crash, responses from a version that is rolled back may stay cached", "error", err)
 	}
-	var watched []watchedSite
-	switchesAgree := len(old.Members()) > 0 && len(next.Members()) > 0 && !slices.ContainsFunc(next.Members(), func(m site.Member) bool {
-		return !slices.Equal(m.Switches, old.Members()[0].Switches)
-	})
-	for _, m := range next.Members() {
-		// A new site that fails is no worse than none.
-		if was := old.Site(m.Name()); was != nil && (was != m.Site || !switchesAgree) && !m.Health().WasFailing {
-			watched = append(watched, watchedSite{m.Site, m.Health()})
-		}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.watched = watched
-}
-
-func (p *probation) check(context.Context, *rollout.Snapshot[compiled]) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var requests, failed uint64
-	for _, s := range p.watched {
-		now := s.Health()
-		requests, failed = requests+now.Requests-s.before.Requests, failed+now.Failed-s.before.Failed
-	}
-	if requests >= probationRequests && 2*failed > requests {
-		return fmt.Errorf("%d of %d requests to the sites that it changed failed", failed, requests)
-	}
-	return nil
 }

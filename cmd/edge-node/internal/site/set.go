@@ -2,6 +2,7 @@ package site
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 )
@@ -49,6 +50,19 @@ func (set *Set) Site(name string) *Site {
 		return nil
 	}
 	return set.byName[name]
+}
+
+// Predecessor returns the site of this set that another takes visitors from, or nil.
+func (set *Set) Predecessor(next *Site) *Site {
+	if s := set.Site(next.name); s != nil {
+		return s
+	}
+	for _, host := range next.hosts {
+		if s := set.find(strings.Replace(host, "*", "any", 1)); s != nil {
+			return s
+		}
+	}
+	return nil
 }
 
 func (set *Set) find(authority string) *Site {

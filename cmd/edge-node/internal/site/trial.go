@@ -11,7 +11,7 @@ import (
 )
 
 // Observer is told how each request ended. It must be quick.
-type Observer func(failed bool, elapsed time.Duration)
+type Observer func(failed, fromCache bool, elapsed time.Duration)
 
 // Watch sets a site's observer, which may be nil, and says whether its cached responses are kept from
 // other nodes. Until the first call they are.
@@ -51,20 +51,20 @@ func (s *Site) observe(rec *recorder, elapsed time.Duration) {
 		s.counters.recent.Store(recent << 1)
 	}
 	if observer := s.observer.Load(); observer != nil && rec.status != http.StatusSwitchingProtocols {
-		(*observer)(failed, min(elapsed, longest))
+		(*observer)(failed, rec.outcome == hit || rec.outcome == stale, min(elapsed, longest))
 	}
 }
 
 // Health is a site's count so far, across its versions.
 type Health struct {
-	Requests, Failed uint64
+	Requests, FromCache, Failed uint64
 	// WasFailing says that a quarter or more of the last requests failed, of up to 64.
 	WasFailing bool
 }
 
 // Health returns the site's.
 func (s *Site) Health() Health {
-	h := Health{Failed: s.counters.failed.Load()}
+	h := Health{Failed: s.counters.failed.Load(), FromCache: s.counters.outcomes[hit].Load() + s.counters.outcomes[stale].Load()}
 	for i := range s.counters.responses {
 		for class := range s.counters.responses[i] {
 			h.Requests += s.counters.responses[i][class].Load()

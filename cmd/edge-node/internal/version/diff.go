@@ -24,11 +24,11 @@ func Diff(before, after *Manifest, load config.Loader) (lines []string, err erro
 	touched := slices.DeleteFunc(Touched(before, after), func(t Touch) bool { return t.Before == t.After })
 	secrets := masks{}
 	for _, t := range touched[:min(len(touched), maxShownSites)] {
-		old, oldFiles, err := describe(t.Before, load, secrets)
+		old, oldFiles, err := describe(t.Before, load)
 		if err != nil {
 			return nil, err
 		}
-		next, nextFiles, err := describe(t.After, load, secrets)
+		next, nextFiles, err := describe(t.After, load)
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +41,7 @@ func Diff(before, after *Manifest, load config.Loader) (lines []string, err erro
 		default:
 			lines = append(lines, "site "+t.Name+" changes")
 		}
-		lines = append(lines, diffLines(old, next)...)
+		lines = append(lines, diffLines(secrets.hide(old, old+next), secrets.hide(next, old+next))...)
 		for _, name := range slices.Sorted(maps.Keys(nextFiles)) {
 			if was, existed := oldFiles[name]; !existed {
 				lines = append(lines, fmt.Sprintf("  the file %s is new", name))
@@ -72,7 +72,7 @@ func SamePlan(a, b *Manifest) bool {
 	return bytes.Equal(first, second)
 }
 
-func describe(hash config.Hash, load config.Loader, secrets masks) (text string, files map[string]config.Hash, err error) {
+func describe(hash config.Hash, load config.Loader) (text string, files map[string]config.Hash, err error) {
 	if hash == (config.Hash{}) {
 		return "", nil, nil
 	}
@@ -89,7 +89,7 @@ func describe(hash config.Hash, load config.Loader, secrets masks) (text string,
 		text += "waf:\n  " + strings.ReplaceAll(strings.TrimSuffix(firewall.Text, "\n"), "\n", "\n  ") + "\n"
 		maps.Copy(files, firewall.AllFiles())
 	}
-	return secrets.hide(text), files, nil
+	return text, files, nil
 }
 
 func diffLines(old, next string) (lines []string) {

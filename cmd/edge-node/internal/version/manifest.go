@@ -142,48 +142,6 @@ func Touched(before, after *Manifest) (touched []Touch) {
 	return touched
 }
 
-// Change is what turns one manifest into another.
-type Change struct {
-	// Base is the manifest that it was worked out from, or zero for none.
-	Base config.Hash `json:"base"`
-	// Sites has a zero source for each that is removed. Blobs has all that the others need.
-	Sites map[string]config.Hash `json:"sites"`
-	Blobs config.Blobs           `json:"blobs"`
-	Plan  rollout.Plan           `json:"plan"`
-	// File identifies the file's sites and plan.
-	File config.Hash `json:"file"`
-}
-
-// FileHash identifies a file's sites and plan.
-func FileHash(bundle *config.Bundle) config.Hash {
-	whole, _ := new(Manifest).With(bundle.Sites, Settings{Plan: bundle.Plan}) // a file has the same limit
-	return config.Blobs{}.Add(whole.Encode())
-}
-
-// ChangeTo returns what turns a manifest into a file's.
-func ChangeTo(bundle *config.Bundle, base config.Hash, current *Manifest) (Change, error) {
-	c := Change{Base: base, Sites: map[string]config.Hash{}, Blobs: config.Blobs{}, Plan: bundle.Plan, File: FileHash(bundle)}
-	for _, entry := range current.Sites {
-		if _, stays := bundle.Sites[entry.Name]; !stays {
-			c.Sites[entry.Name] = config.Hash{}
-		}
-	}
-	needed := map[config.Hash]bool{}
-	for name, source := range bundle.Sites {
-		if current.Source(name) == source {
-			continue
-		}
-		c.Sites[name] = source
-		if err := config.Reach(source, bundle.Blobs.Load, needed); err != nil {
-			return Change{}, err
-		}
-	}
-	for hash := range needed {
-		c.Blobs[hash] = bundle.Blobs[hash]
-	}
-	return c, nil
-}
-
 // WithSwitch returns a list in which a switch comes last, or with reset is left out, and that has none
 // that it overrules.
 func WithSwitch(list []site.Switch, s site.Switch, reset bool) ([]site.Switch, error) {

@@ -24,11 +24,11 @@ func (m masks) of(secret string) string {
 }
 
 // hide masks, in a source's text: the strings in an expression that mentions a credential, the values of
-// such response headers, and every item of a list but an address.
-func (m masks) hide(text string) string {
+// such response headers, and every item of a list but an address. The secret_names in context count too.
+func (m masks) hide(text, context string) string {
 	lines, list := strings.Split(text, "\n"), ""
 	var named []string
-	for _, line := range lines {
+	for line := range strings.Lines(context) {
 		if item, isItem := strings.CutPrefix(strings.TrimSpace(line), "- "); !isItem {
 			list = strings.TrimSpace(line)
 		} else if list == "secret_names:" {

@@ -35,7 +35,7 @@ func difference(t *testing.T, from, to *config.Bundle) (Change, string) {
 	require.NoError(t, err)
 	after, err := before.With(change.Sites, Settings{Plan: change.Plan})
 	require.NoError(t, err)
-	require.Equal(t, FileHash(to), config.Blobs{}.Add(after.Encode()))
+	require.Equal(t, change.File.Whole, config.Blobs{}.Add(after.Encode()))
 	lines, err := Diff(before, after, func(hash config.Hash) ([]byte, error) {
 		if data, ok := change.Blobs[hash]; ok {
 			return data, nil
@@ -86,7 +86,8 @@ func TestADifferenceShowsThatSecretsChangedAndNotWhatTheyAre(t *testing.T) {
 	next := bundle(t, strings.ReplaceAll(sites, "SECRET", "SECRET0"), "SECRET7")
 	_, added := difference(t, bundle(t, plain("b", "o"), ""), next)
 	_, changed := difference(t, bundle(t, sites, "SECRET6"), next)
-	assert.NotContains(t, added+changed, "SECRET")
+	_, unnamed := difference(t, bundle(t, sites, ""), bundle(t, strings.Replace(sites, "[motto]", "[]", 1), ""))
+	assert.NotContains(t, added+changed+unnamed, "SECRET")
 	for _, shown := range []string{`"/admin"`, `["x-api-key"]`, "192.0.2.0/24", "Retry-After: 60", "Set-Cookie: [secret"} {
 		assert.Contains(t, added, shown)
 	}
