@@ -19,7 +19,7 @@ const freshnessInterval = time.Minute
 // so theirs is random: those that share a disk or a host would otherwise all stall together.
 func saveDelay(isRoot bool) time.Duration {
 	if isRoot {
-		return 100 * time.Millisecond
+		return time.Second
 	}
 	return 500*time.Millisecond + rand.N(2500*time.Millisecond)
 }

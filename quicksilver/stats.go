@@ -32,7 +32,7 @@ type Stats struct {
 	// [ErrDiverged], [ErrFenced], [ErrFull], [ErrCorrupt] or [ErrUnavailable].
 	Err error
 
-	// Keys, DiskBytes and LogBytes describe the file, which is about 100 ms behind on the root, and up to 3 seconds on a replica.
+	// Keys, DiskBytes and LogBytes describe the file, which is up to a second behind on the root, and three on a replica.
 	Keys int64
 	// InMemory reports whether every value is in memory.
 	InMemory bool
