@@ -72,7 +72,7 @@ search:
 		if owner == nil {
 			goto search // the item has just been moved or dropped
 		}
-		if found, value := owner.item(s.offset()); string(found) == key {
+		if value, isMatch := owner.valueOf(s.offset(), key); isMatch {
 			if s&wasRead == 0 && c.partial.Load() {
 				x.slots[i].CompareAndSwap(uint64(s), uint64(s|wasRead))
 			}

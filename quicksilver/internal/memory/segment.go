@@ -30,6 +30,16 @@ func (s *segment) item(offset int) (key, value []byte) {
 	return data[itemHeader:keyEnd], data[keyEnd : keyEnd+int(binary.LittleEndian.Uint32(data[2:]))]
 }
 
+// valueOf takes its addresses from the caller's key and not from the item, so that the processor can
+// fetch the item's cache lines together.
+func (s *segment) valueOf(offset int, key string) (value []byte, isMatch bool) {
+	data, keyEnd := s.data[offset:], itemHeader+len(key)
+	if int(binary.LittleEndian.Uint16(data)) != len(key) || string(data[itemHeader:keyEnd]) != key {
+		return nil, false
+	}
+	return data[keyEnd:][:binary.LittleEndian.Uint32(data[2:])], true
+}
+
 func (c *Cache) segmentOf(s slot) *segment {
 	found := c.directory[int(s.segment())&(len(c.directory)-1)].Load()
 	if found == nil || found.id != s.segment() {
