@@ -65,7 +65,7 @@ func printConfiguration(table io.Writer, c plane.Stats, sites []site.Stats) {
 		fmt.Fprintf(table, "store\ta replica of %s through %s, at %s, %.1f s stale\n", c.Root, cmp.Or(c.Upstream, "no node"), c.Position, c.StalenessSeconds)
 	}
 	if c.Error != "" {
-		fmt.Fprintf(table, "store failure\t%s\n", printable(c.Error))
+		fmt.Fprintf(table, "no changes arrive\t%s\n", printable(c.Error))
 	}
 	if r := c.Rejection; r.Reason != "" {
 		fmt.Fprintf(table, "last rejected\t%s, %s ago: %s\n", r.Version, time.Since(r.Time).Round(time.Second), printable(r.Reason))

@@ -79,7 +79,9 @@ func (n *Node) upgrade(request control.UpgradeRequest) (control.Upgraded, error)
 	successor, err := n.handOver(request)
 	if err != nil {
 		outcome := "the node goes on serving"
-		if lost := n.takeBack(); lost != nil {
+		if lost := n.takeBack(); n.stopped.Err() != nil {
+			outcome = "the node stops"
+		} else if lost != nil {
 			outcome = fmt.Sprintf("the node goes on serving, but restart it: it could not take everything back (%v)", lost)
 		}
 		err = fmt.Errorf("the upgrade failed, and %s: %w", outcome, err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
 	"github.com/foreshore-go/foreshore/quicksilver"
 	"github.com/foreshore-go/foreshore/rollout"
@@ -25,10 +26,9 @@ const (
 // agent does as the root's directive says, and reports how that went.
 type agent struct {
 	*term
-	self      rollout.Node
-	applier   *rollout.Applier[compiled]
-	reporter  *rollout.Reporter
-	probation probation
+	self     rollout.Node
+	applier  *rollout.Applier[compiled]
+	reporter *rollout.Reporter
 
 	directed, swapped, mustReport signal
 	// directive is the last that it acted on.
@@ -49,24 +49,52 @@ func newAgent(t *term) (a *agent, err error) {
 	if a.reporter, err = rollout.NewReporter(a.self); err != nil {
 		return nil, err
 	}
+	var first atomic.Pointer[site.Set]
+	parse := func(data []byte) (compiled, error) {
+		result, err := t.compiler.parse(data)
+		first.CompareAndSwap(nil, result.set)
+		return result, err
+	}
 	a.applier, err = rollout.NewApplier(rollout.ApplierOptions[compiled]{
-		Parse: t.compiler.parse, Check: func(previous, next compiled) error { return next.newFault(previous) },
+		Parse: parse, Check: func(previous, next compiled) error { return next.newFault(previous) },
 		Timeout: compileTimeout, Dir: t.opts.Dir.File(applierDir), Probation: t.node.Probation, Health: a.probation.check,
 		OnSwap: a.onSwap, Logger: t.log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if current, ok := a.applier.Current(); ok {
-		a.onSwap(current)
-	}
+	a.resume(first.Swap(new(site.Set)))
 	return a, nil
 }
 
-func (a *agent) onSwap(next *rollout.Snapshot[compiled]) {
+// resume serves what the applier has loaded. lastGood is the set that it parsed first.
+func (a *agent) resume(lastGood *site.Set) {
+	current, ok := a.applier.Current()
+	rejection, _ := a.applier.LastRejection()
+	switch serving := a.serving.Load(); {
+	case serving != nil && rejection.Reverted && rejection.Version == *serving:
+		// A successor has died, which says nothing of a version that this process is still serving.
+		if err := a.applier.Pardon(*serving); err != nil {
+			a.log.Warn("a failed upgrade counts against the version on probation", "error", err)
+		}
+	case !ok:
+	case serving == nil:
+		a.swap(lastGood, current)
+	default:
+		a.onSwap(current)
+	}
+}
+
+func (a *agent) onSwap(next *rollout.Snapshot[compiled]) { a.swap(a.opts.Router.Current(), next) }
+
+// swap has probation compare next with before, unless next is on probation here already.
+func (a *agent) swap(before *site.Set, next *rollout.Snapshot[compiled]) {
 	a.compiler.swapping.Lock()
 	defer a.compiler.swapping.Unlock()
-	a.probation.begin(a.opts.Router.Current(), next.Value.set)
+	served := a.serving.Swap(&next.Version)
+	if served == nil || *served != next.Version || !slices.EqualFunc(before.Members(), next.Value.set.Members(), site.Member.Equal) {
+		a.probation.begin(before, next.Value.set)
+	}
 	a.serve(next.Value.set)
 	a.floods.update(func(f *floodSwitch) { f.shared = next.Value.switches })
 	for name, f := range next.Value.faults {

@@ -55,8 +55,11 @@ type Plane struct {
 	compiler compiler
 	state    localState
 	tree     tree
-	floods   floodSwitch
-	servers  draining.Servers
+	// probation and serving outlast a term.
+	probation probation
+	serving   atomic.Pointer[string]
+	floods    floodSwitch
+	servers   draining.Servers
 
 	// store is nil if it could not be opened, and storeErr then says why.
 	store    atomic.Pointer[quicksilver.Store]

@@ -35,7 +35,12 @@ type bench struct {
 }
 
 func newBench(t *testing.T) *bench {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Host) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Host == "broken" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		_, _ = io.WriteString(w, r.Host)
+	}))
 	t.Cleanup(server.Close)
 	return &bench{t: t, dir: t.TempDir(), origin: server.URL}
 }
@@ -59,6 +64,7 @@ func (b *bench) start(sites string) {
 		b.opts.Dir.Close()
 	}
 	c, log := b.load(sites), slog.New(slog.DiscardHandler)
+	c.Node.Probation = 15 * time.Second
 	dir, err := datadir.Open(filepath.Join(b.dir, "state"))
 	require.NoError(b.t, err)
 	cache, err := caching.Open(caching.Options{Node: c.Node, Logger: log})
@@ -267,4 +273,38 @@ func TestARestartTakesARenewedFileUnlessThatWouldUndoARollback(t *testing.T) {
 	blocks("203.0.113.2")
 	b.start(b.site("a", "two", rules))
 	assert.Equal(t, "one", b.get("a"))
+}
+
+func TestProbationGoesOnThroughAnUpgrade(t *testing.T) {
+	for _, name := range []string{"that succeeds", "that fails"} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			file := b.site("a", "good", "")
+			b.start(file)
+			require.NoError(t, b.apply(b.site("a", "broken", "")))
+			require.Equal(t, "broken", b.get("a"))
+			if name == "that succeeds" {
+				b.start(file)
+			} else {
+				require.NoError(t, b.Release())
+				require.NoError(t, b.Reclaim())
+			}
+			require.Equal(t, "broken", b.get("a"))
+			require.Eventually(t, func() bool { return b.get("a") == "good" }, 14*time.Second, time.Millisecond)
+		})
+	}
+}
+
+func TestASuccessorsDeathDoesNotCountAgainstTheVersionOnProbation(t *testing.T) {
+	b := newBench(t)
+	b.start(b.site("a", "one", ""))
+	require.NoError(t, b.apply(b.site("a", "two", "")))
+	path := filepath.Join(b.dir, "state", applierDir, "applier.state")
+	asAfterACrash, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, b.Release())
+	require.NoError(t, os.WriteFile(path, asAfterACrash, 0o600))
+	require.NoError(t, b.Reclaim())
+	assert.Equal(t, "two", b.get("a"))
+	assert.Len(t, b.root().controller.History(), 2)
 }

@@ -45,6 +45,9 @@ func (p *Plane) Stats() Stats {
 	if bundle := p.opts.Config.Bundle; bundle != nil {
 		stats.NodeSection = bundle.NodeSection
 	}
+	if serving := p.serving.Load(); serving != nil {
+		stats.Version, stats.Stable = *serving, *serving
+	}
 	t, err := p.current()
 	if err != nil {
 		stats.Error = err.Error()

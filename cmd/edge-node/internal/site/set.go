@@ -2,6 +2,7 @@ package site
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
@@ -12,6 +13,11 @@ type Member struct {
 	*Site
 	// Switches are those of the version that the site is taken from.
 	Switches []Switch
+}
+
+// Equal reports whether two members serve alike.
+func (m Member) Equal(other Member) bool {
+	return m.Site == other.Site && slices.Equal(m.Switches, other.Switches)
 }
 
 // Set is the sites that a node serves at one time. It is immutable, and sets may share sites.
