@@ -172,6 +172,7 @@ func (n *fleetNode) mustRun(args ...string) string {
 func (n *fleetNode) get(site, path string) string {
 	request, _ := http.NewRequest(http.MethodGet, "http://"+n.address+path, nil)
 	request.Host = site + ".example"
+	request.Close = true // after an upgrade, a kept connection gets one more answer from the old process
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err.Error()
