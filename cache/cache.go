@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -11,6 +12,9 @@ import (
 	"github.com/foreshore-go/foreshore/cache/internal/store"
 	"github.com/foreshore-go/foreshore/cache/internal/wire"
 )
+
+// ErrClosed reports a purge or a [Cache.Reclaim] after Close.
+var ErrClosed = errors.New("cache: the cache is closed")
 
 // Cache holds the responses of any number of sites, within one budget. It is safe for concurrent
 // use. Make one with [New].

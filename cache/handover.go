@@ -12,6 +12,9 @@ func (c *Cache) Release() error {
 // Reclaim takes Options.Dir back, and serves what the successor left there in the place of what is in
 // memory. It fails while the successor has the directory, and can be called again.
 func (c *Cache) Reclaim() error {
+	if c.closed.Load() {
+		return ErrClosed
+	}
 	if err := c.store.Reclaim(); err != nil {
 		return fmt.Errorf("cache: reclaiming its directory: %w", err)
 	}

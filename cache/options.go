@@ -40,7 +40,7 @@ type Options struct {
 
 	// Secrets sign the requests between caches: up to 8, of 16 bytes or more. The first is used and
 	// all are accepted, so that they can rotate. Peers and parents need one.
-	Secrets []string
+	Secrets [][]byte
 	// Transport carries those requests. They are not encrypted unless their URLs are https.
 	Transport http.RoundTripper
 	// PeerTimeout is how long a peer or a parent may be silent before it is passed over, and then

@@ -157,7 +157,7 @@ func TestABadPeerCostsAMissAndNeverAnError(t *testing.T) {
 	}
 	dead := httptest.NewServer(nil)
 	dead.Close()
-	stranger := open(t, cache.Options{Secrets: []string{"another cluster's secret"}})
+	stranger := open(t, cache.Options{Secrets: [][]byte{[]byte("another cluster's secret")}})
 	stranger.Handler(origin)
 	for name, url := range map[string]string{
 		"dead": dead.URL, "not a cache": serve(t, cachetest.NewOrigin()).URL, "of another cluster": serve(t, stranger.PeerHandler()).URL,
@@ -220,7 +220,7 @@ func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 
 func TestPeerRequestsAreAuthenticated(t *testing.T) {
 	origin := cachetest.NewOrigin("Cache-Control: no-store")
-	owner := open(t, cache.Options{Secrets: []string{"the new secret, not yet in use", cachetest.Secrets()[0]}})
+	owner := open(t, cache.Options{Secrets: [][]byte{[]byte("the new secret, not yet in use"), cachetest.Secrets()[0]}})
 	owner.Handler(origin)
 	var message []byte
 	_, h := behind(t, "http://owner", http.NotFoundHandler(), cache.Options{Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
@@ -272,7 +272,7 @@ func TestAPeerAnswersOnlyForASiteWithOneHandler(t *testing.T) {
 func TestBadOptions(t *testing.T) {
 	for want, opts := range map[string]cache.Options{
 		"MemoryBytes is 5": {MemoryBytes: 5}, "Dir is not": {DiskBytes: 1 << 30}, "negative": {PeerTimeout: -1}, `"a b"`: {Name: "a b"},
-		"at least 16": {Secrets: []string{"short"}}, "limit is 8": {Secrets: slices.Repeat(cachetest.Secrets(), 9)},
+		"at least 16": {Secrets: [][]byte{[]byte("short")}}, "limit is 8": {Secrets: slices.Repeat(cachetest.Secrets(), 9)},
 		"no Secrets": {Parents: func(string, string) []cache.Parent { return nil }}, "opening its directory": {Dir: "doc.go"},
 	} {
 		_, err := cache.New(opts)

@@ -79,7 +79,7 @@ func (c *Cache) PurgeHere(ctx context.Context, p Purge) (int, error) {
 
 func (c *Cache) compile(ctx context.Context, p *Purge) (*cachekey.Selector, error) {
 	if c.closed.Load() {
-		return nil, errors.New("cache: it is closed")
+		return nil, ErrClosed
 	}
 	if err := (*cachekey.Purge)(p).CheckSize(); err != nil {
 		return nil, fmt.Errorf("cache: %w", err)

@@ -32,8 +32,8 @@ func TestBadOptionsNameTheCause(t *testing.T) {
 		{errorOf(NewWindow(WindowOptions{Width: 1 << 23})), "between 1 and 4194304"},
 		{errorOf(NewTopK(TopKOptions{K: -1})), "K of -1"},
 		{errorOf(NewTopK(TopKOptions{K: 32769})), "K of 32769"},
-		{errorOf(NewTopK(TopKOptions{MaxKeyLen: -1})), "MaxKeyLen of -1"},
-		{errorOf(NewTopK(TopKOptions{MaxKeyLen: 4097})), "MaxKeyLen of 4097"},
+		{errorOf(NewTopK(TopKOptions{MaxKeyBytes: -1})), "MaxKeyBytes of -1"},
+		{errorOf(NewTopK(TopKOptions{MaxKeyBytes: 4097})), "MaxKeyBytes of 4097"},
 		{errorOf(NewTopK(TopKOptions{MemoryBytes: 1000})), "100 keys of 64 bytes need at least"},
 		{errorOf(NewTopK(TopKOptions{MemoryBytes: 1<<30 + 1})), "1 GiB"},
 	} {

@@ -26,11 +26,11 @@ type TopKOptions struct {
 	// K is the number of keys to report, at most 32,768. The default is 100.
 	K int
 	// MemoryBytes bounds the whole structure, stored keys included, and is at most 1 GiB.
-	// Whatever the K keys leave over buys accuracy. The default is about K × (MaxKeyLen + 300).
+	// Whatever the K keys leave over buys accuracy. The default is about K × (MaxKeyBytes + 300).
 	MemoryBytes int
-	// MaxKeyLen is the length to which longer keys are cut before they are counted,
+	// MaxKeyBytes is the length to which longer keys are cut before they are counted,
 	// at most 4,096. The default is 64.
-	MaxKeyLen int
+	MaxKeyBytes int
 	// Seed keys the hash and the random decay: with the same seed, the same adds
 	// give the same result. The default is random.
 	Seed uint64
@@ -59,12 +59,12 @@ type TopK struct {
 
 // NewTopK returns an empty TopK. If MemoryBytes is too small, the error says how much is needed.
 func NewTopK(options TopKOptions) (*TopK, error) {
-	k, keyLen := cmp.Or(options.K, defaultK), cmp.Or(options.MaxKeyLen, defaultMaxKeyLen)
+	k, keyLen := cmp.Or(options.K, defaultK), cmp.Or(options.MaxKeyBytes, defaultMaxKeyLen)
 	if k < 1 || k > maxK {
 		return nil, fmt.Errorf("countmin: a K of %d is not between 1 and %d", k, maxK)
 	}
 	if keyLen < 1 || keyLen > maxKeyLenLimit {
-		return nil, fmt.Errorf("countmin: a MaxKeyLen of %d is not between 1 and %d", keyLen, maxKeyLenLimit)
+		return nil, fmt.Errorf("countmin: a MaxKeyBytes of %d is not between 1 and %d", keyLen, maxKeyLenLimit)
 	}
 	fixed := int(unsafe.Sizeof(TopK{})) + k*(leaderBytes+keyLen)
 	least := fixed + (k/leadersPerSetAtMost+1)*setBytes

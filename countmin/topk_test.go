@@ -42,7 +42,7 @@ func TestTopKReports(t *testing.T) {
 			[]Item{item("b", 9), item("a", 7)},
 		},
 	} {
-		topK := newTopK(t, TopKOptions{K: 2, MaxKeyLen: 4, Seed: 1})
+		topK := newTopK(t, TopKOptions{K: 2, MaxKeyBytes: 4, Seed: 1})
 		for _, add := range tt.adds {
 			topK.Add(add.Key, add.Count)
 		}
@@ -84,7 +84,7 @@ func TestTopKFindsHeavyHittersIn16KB(t *testing.T) {
 		{"heavy keys that come late", shifted, 1, 1},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			topK, truth := newTopK(t, TopKOptions{K: 100, MemoryBytes: 16_000, MaxKeyLen: 16, Seed: 1}), exact{}
+			topK, truth := newTopK(t, TopKOptions{K: 100, MemoryBytes: 16_000, MaxKeyBytes: 16, Seed: 1}), exact{}
 			random := rand.New(rand.NewPCG(1, 1))
 			for _, id := range tt.stream {
 				key, n := keyOf(id), tt.minWeight+random.Uint64N(tt.maxWeight-tt.minWeight+1)
@@ -144,9 +144,9 @@ func sizeOf[T any](s []T) int { return cap(s) * int(unsafe.Sizeof(s[0])) }
 
 func TestTopKStaysWithinMemoryBytes(t *testing.T) {
 	for _, options := range []TopKOptions{
-		{K: 1, MaxKeyLen: 1, MemoryBytes: 256},
-		{K: 100, MaxKeyLen: 16, MemoryBytes: 16 << 10},
-		{K: maxK, MaxKeyLen: 4, MemoryBytes: 4 << 20},
+		{K: 1, MaxKeyBytes: 1, MemoryBytes: 256},
+		{K: 100, MaxKeyBytes: 16, MemoryBytes: 16 << 10},
+		{K: maxK, MaxKeyBytes: 4, MemoryBytes: 4 << 20},
 	} {
 		var topK *TopK
 		allocated := bytesAllocated(func() { topK = newTopK(t, options) })
@@ -162,7 +162,7 @@ func FuzzTopK(f *testing.F) {
 	f.Add([]byte("a1b2c3d4e5f6g7h8i9a9b1j3k4a1"))
 	f.Fuzz(func(t *testing.T, script []byte) {
 		const k = 3
-		topK, seen := newTopK(t, TopKOptions{K: k, MaxKeyLen: 1, MemoryBytes: 360, Seed: 1}), exact{}
+		topK, seen := newTopK(t, TopKOptions{K: k, MaxKeyBytes: 1, MemoryBytes: 360, Seed: 1}), exact{}
 		for ; len(script) >= 2; script = script[2:] {
 			topK.Add(script[:1], 1<<(script[1]%64))
 			seen[string(script[:1])]++

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/foreshore-go/foreshore/daisychain"
+	"github.com/foreshore-go/foreshore/daisychain/internal/twin"
 	"github.com/foreshore-go/foreshore/forwarding"
 	"github.com/foreshore-go/foreshore/internal/testlab/alloctest"
 	"github.com/foreshore-go/foreshore/packet"
@@ -81,6 +82,6 @@ func FuzzParse(f *testing.F) {
 		header, inner, err := codec.Parse(payload)
 		require.NoError(t, err)
 		assert.Equal(t, sent, header)
-		assert.Equal(t, daisychain.Keep, daisychain.Decide(1, everywhere, header, inner, func(packet.Protocol, forwarding.Flow, []byte) bool { return true }))
+		assert.Equal(t, twin.Keep, twin.Decide(1, everywhere, header, inner, func(packet.Protocol, forwarding.Flow, []byte) bool { return true }))
 	})
 }

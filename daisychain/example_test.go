@@ -5,29 +5,54 @@ import (
 	"log"
 	"net/netip"
 
+	"github.com/foreshore-go/foreshore/bpf"
 	"github.com/foreshore-go/foreshore/daisychain"
 	"github.com/foreshore-go/foreshore/forwarding"
 	"github.com/foreshore-go/foreshore/packet"
 )
 
-// Server 1 has no socket for a datagram, and so passes it to server 2.
-func ExampleDecide() {
-	table, err := forwarding.NewTable([]forwarding.Server{
-		{ID: 1, Addr: netip.MustParseAddr("10.0.0.1")}, {ID: 2, Addr: netip.MustParseAddr("10.0.0.2")},
-	}, forwarding.TableOptions{})
+// This needs root. Once the forwarder has its tables, the redirector unwraps what other servers send here.
+func ExampleAttach() {
+	chain, err := bpf.Attach("eth0", bpf.Options{Balanced: true})
 	if err != nil {
 		log.Fatal(err)
 	}
-	sets := []forwarding.TrafficSet{{Mode: forwarding.ConnectedUDP, VIPs: []netip.Prefix{netip.MustParsePrefix("203.0.113.0/24")}, Table: table}}
-	datagram := []byte{0x45, 0, 0, 28, 0, 0, 0, 0, 64, 17, 0, 0, 198, 51, 100, 7, 203, 0, 113, 1, 0xc3, 0x50, 0x01, 0xf4, 0, 8, 0, 0}
-	header := daisychain.Header{To: 1, Next: 2, Protocol: packet.UDP, TransportOffset: 20}
+	defer chain.Close()
+	self := forwarding.Server{ID: 1, Addr: netip.MustParseAddr("10.0.0.1")}
+	forwarder, err := forwarding.New(forwarding.Options{Chain: chain, Self: self, Secrets: [][]byte{[]byte("from your secret store")}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer forwarder.Close()
+	redirector, err := daisychain.Attach(daisychain.Options{Chain: chain})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer redirector.Close()
+	// Give forwarder.Set and redirector.Count to a conductor.Agent.
+}
 
-	action := daisychain.Decide(1, sets, header, datagram, func(protocol packet.Protocol, flow forwarding.Flow, _ []byte) bool {
-		fmt.Println("no socket for", protocol, flow)
-		return false
-	})
-	fmt.Println(action)
+// Only a server that has the secret accepts a tunnel packet.
+func ExampleCodec() {
+	ours, err := daisychain.NewCodec([][]byte{[]byte("from your secret store")})
+	if err != nil {
+		log.Fatal(err)
+	}
+	datagram := []byte{0x45, 0, 0, 28, 0, 0, 0, 0, 64, 17, 0, 0, 198, 51, 100, 7, 203, 0, 113, 1, 0xc3, 0x50, 0x01, 0xf4, 0, 8, 0, 0}
+	payload, err := ours.Append(nil, daisychain.Header{To: 1, Next: 2, Protocol: packet.UDP, TransportOffset: 20}, datagram)
+	if err != nil {
+		log.Fatal(err)
+	}
+	header, inner, err := ours.Parse(payload)
+	fmt.Println(header.To, header.Next, len(inner), err)
+
+	theirs, err := daisychain.NewCodec([][]byte{[]byte("another cluster's secret")})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, _, err = theirs.Parse(payload)
+	fmt.Println(err)
 	// Output:
-	// no socket for udp {198.51.100.7:50000 203.0.113.1:500}
-	// send on
+	// 1 2 28 <nil>
+	// daisychain: none of the secrets made the tag
 }

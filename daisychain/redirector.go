@@ -10,7 +10,7 @@
 // An unwrapped packet then meets the chain's stages bpf.UnwrappedFilter, where package l4drop
 // runs the rules that spare established connections, and bpf.AfterUnwrap, which is yours.
 //
-// [Codec] and [Decide] are the same format and the same decision in plain Go.
+// A [Codec] reads and writes the tunnel's packets in plain Go, as in a capture.
 package daisychain
 
 import (
@@ -38,7 +38,8 @@ const (
 	countersMap = "counters"
 )
 
-var errClosed = errors.New("daisychain: the redirector is closed")
+// ErrClosed is returned by the methods of a closed [Redirector].
+var ErrClosed = errors.New("daisychain: the redirector is closed")
 
 // Options configure [Attach].
 type Options struct {
@@ -108,7 +109,7 @@ func (r *Redirector) Count(set forwarding.TrafficSet) (map[int]int, error) {
 	system := r.system
 	r.mu.Unlock()
 	if system == nil {
-		return nil, errClosed
+		return nil, ErrClosed
 	}
 	counts := map[int]int{}
 	if set.Mode != forwarding.TCP && set.Mode != forwarding.ConnectedUDP {
@@ -131,8 +132,8 @@ type Stats struct {
 	Kept, SentOn uint64
 	// Cookies are those of the kept that had no socket but a valid SYN cookie.
 	Cookies uint64
-	// The rest were dropped, for the reasons of [ErrMalformed], [ErrBadTag], [DropNotVIP] and
-	// [DropNotMember], or because the kernel failed to unwrap them.
+	// The rest were dropped: for the reasons of [ErrMalformed] and [ErrBadTag], for an address that no traffic set
+	// has, for another server or a second hop that is not another member, or because the kernel failed to unwrap them.
 	Malformed, BadTag, NotVIP, NotMember, Failed uint64
 }
 
@@ -141,7 +142,7 @@ func (r *Redirector) Stats() (s Stats, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.objects == nil {
-		return s, errClosed
+		return s, ErrClosed
 	}
 	err = bpfsys.SumPerCPU(r.objects.Maps[countersMap], &s.Kept, &s.SentOn, &s.Cookies, &s.Malformed, &s.BadTag, &s.NotVIP, &s.NotMember, &s.Failed)
 	if err != nil {
@@ -168,7 +169,7 @@ func (r *Redirector) Close() error {
 // Detach takes the redirector off the interface, and closes it.
 func (r *Redirector) Detach() error {
 	r.mu.Lock()
-	err := errClosed
+	err := ErrClosed
 	if r.system != nil {
 		if err = r.system.detach(); err != nil {
 			err = fmt.Errorf("daisychain: detach: %w", err)

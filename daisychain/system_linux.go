@@ -77,7 +77,7 @@ func (s *system) connections(isTCP bool, visit func(forwarding.Flow)) error {
 	s.dumping.Lock()
 	defer s.dumping.Unlock()
 	if s.diagnostics == nil {
-		return errClosed
+		return ErrClosed
 	}
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
 		body := make([]byte, requestLen) // struct inet_diag_req_v2

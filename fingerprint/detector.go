@@ -101,9 +101,9 @@ func (d *Detector) Observe(s Sample) {
 	}
 }
 
-// Learn adds a sample that is known to be normal, such as one from a quiet day's capture,
+// LearnNormal adds a sample that is known to be normal, such as one from a quiet day's capture,
 // straight to the baseline. Its times give the normal rate, and need not be near Observe's.
-func (d *Detector) Learn(s Sample) {
+func (d *Detector) LearnNormal(s Sample) {
 	if key := headerkey.From(&s.Header); key.Has(headerkey.IsIP) {
 		d.flood.Learn(s.Time, &key, max(s.Weight, 1), s.Established)
 	}

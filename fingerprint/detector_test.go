@@ -122,7 +122,7 @@ func TestLearnGivesABaselineFromAnotherDay(t *testing.T) {
 	w := newWatch(t, fingerprint.DetectorOptions{})
 	yesterday := w.now.Add(-24 * time.Hour)
 	for i := range time.Duration(5000) {
-		w.Learn(fingerprint.Sample{Time: yesterday.Add(i * time.Millisecond), Header: flood(0).source(w.random).Header, Weight: 20})
+		w.LearnNormal(fingerprint.Sample{Time: yesterday.Add(i * time.Millisecond), Header: flood(0).source(w.random).Header, Weight: 20})
 	}
 	require.InEpsilon(t, 20_000, w.Stats().NormalRate, 0.05)
 	require.Empty(t, w.run(time.Second, flood(20_000)), "that is normal here")

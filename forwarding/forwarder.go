@@ -19,7 +19,8 @@ const (
 	defaultClientMTU = 1500
 )
 
-var errClosed = errors.New("forwarding: the forwarder is closed")
+// ErrClosed is returned by the methods of a closed [Forwarder].
+var ErrClosed = errors.New("forwarding: the forwarder is closed")
 
 // Options configure a [Forwarder]. But for Chain and Self, they must be the same on every server.
 type Options struct {
@@ -120,7 +121,7 @@ func (f *Forwarder) Set(sets []TrafficSet) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.program == nil {
-		return errClosed
+		return ErrClosed
 	}
 	if err := f.install(sets); err != nil {
 		return fmt.Errorf("forwarding: the running tables stay in force: %w", err)
@@ -221,7 +222,7 @@ func (f *Forwarder) Stats() (s Stats, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.program == nil {
-		return s, errClosed
+		return s, ErrClosed
 	}
 	err = f.program.Counters(&s.Forwarded, &s.Kept, &s.ByConnectionID, &s.ICMPErrors, &s.Fragments, &s.DroppedFragments, &s.DroppedTooBig, &s.DroppedUnwrappable)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 type ServerID uint16
 
 // MaxServerID is the highest ID.
-const MaxServerID ServerID = kernel.Members - 1
+const MaxServerID ServerID = kernel.Members - 1 // 4,095
 
 // State says what a server is good for.
 type State uint8

@@ -15,7 +15,7 @@ import (
 )
 
 // MaxBuckets is the most buckets in a table, and in all the tables of a [Forwarder] together.
-const MaxBuckets = kernel.Buckets
+const MaxBuckets = kernel.Buckets // 262,144
 
 const defaultBuckets = 4096
 
@@ -108,9 +108,6 @@ func (t *Table) Bucket(index int) Bucket { return t.buckets[index] }
 
 // Generation counts the tables that led to this one, from 1.
 func (t *Table) Generation() uint64 { return t.generation }
-
-// Checksum is the CRC-32C that ends the table's binary form.
-func (t *Table) Checksum() uint32 { return t.checksum }
 
 // Servers returns the members in the order of their IDs, each with only its ID and Addr.
 // A member need not be in any bucket.

@@ -50,7 +50,7 @@ func TestFlowsAreSharedByWeight(t *testing.T) {
 	}
 	assert.Len(t, got, 2)
 	assert.InDelta(t, 30_000, got[forwarding.Bucket{First: 2}], 600)
-	assert.NotEqual(t, table.Checksum(), mustTable(t, all, forwarding.TableOptions{}).Checksum(), "each table has a key of its own")
+	assert.NotEqual(t, table, mustTable(t, all, forwarding.TableOptions{}), "each table has a key of its own")
 }
 
 func TestLookupDoesNotAllocate(t *testing.T) {

@@ -82,11 +82,11 @@ func (s *ruleState) admit(now time.Time, interval time.Duration) bool {
 	return true
 }
 
-// Stats returns the counters, in the order of the rules.
-func (e *Evaluator) Stats() []RuleStats {
+// Stats returns the counters.
+func (e *Evaluator) Stats() Stats {
 	stats := make([]RuleStats, len(e.states))
 	for i := range e.states {
 		stats[i] = e.states[i].stats
 	}
-	return stats
+	return Stats{Rules: stats}
 }

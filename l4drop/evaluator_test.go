@@ -27,7 +27,7 @@ func agreesWithObviousEvaluation(t *testing.T, seed uint64, rules, packets int) 
 		}
 		seen[want.Rule] = true
 	}
-	require.Equal(t, set.Stats, evaluator.Stats(), "seed %d", seed)
+	require.Equal(t, set.Stats, evaluator.Stats().Rules, "seed %d", seed)
 	return len(seen)
 }
 

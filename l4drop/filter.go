@@ -13,7 +13,8 @@ import (
 	"github.com/foreshore-go/foreshore/l4drop/internal/kernel"
 )
 
-var errClosed = errors.New("l4drop: the filter is closed")
+// ErrClosed is returned by the methods of a closed [Filter].
+var ErrClosed = errors.New("l4drop: the filter is closed")
 
 // Options configure a [Filter].
 type Options struct {
@@ -70,7 +71,7 @@ func (f *Filter) Set(program *Program) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.current == nil {
-		return errClosed
+		return ErrClosed
 	}
 	next := &generation{program: cmp.Or(program, &Program{})}
 	if err := f.install(next); err != nil {
@@ -139,12 +140,12 @@ func (f *Filter) settle(program *Program) map[string]kernel.Counter {
 	return settled
 }
 
-// Stats reads the counters from the kernel, in the order of the rules.
-func (f *Filter) Stats() ([]RuleStats, error) {
+// Stats reads the counters from the kernel.
+func (f *Filter) Stats() (Stats, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.current == nil {
-		return nil, errClosed
+		return Stats{}, ErrClosed
 	}
 	earlier, counters := f.settle(f.current.program), f.current.counters()
 	stats := make([]RuleStats, len(counters))
@@ -153,7 +154,7 @@ func (f *Filter) Stats() ([]RuleStats, error) {
 		counter.Add(earlier[id])
 		stats[i] = RuleStats{ID: id, Packets: counter.Packets, Bytes: counter.Bytes, Dropped: counter.Dropped}
 	}
-	return stats, nil
+	return Stats{Rules: stats}, nil
 }
 
 // Close releases the filter's hold on the kernel. The rules stay in force for as long as the

@@ -106,6 +106,12 @@ func (r *Rule) interval() time.Duration {
 	return (time.Second + time.Duration(r.Rate) - 1) / time.Duration(r.Rate)
 }
 
+// Stats are the counters of a [Filter] or an [Evaluator].
+type Stats struct {
+	// Rules are in the order in which they apply.
+	Rules []RuleStats
+}
+
 // RuleStats counts the packets that one rule has acted on. The counts survive a change of
 // rules for as long as a rule with that ID stays.
 type RuleStats struct {

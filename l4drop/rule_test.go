@@ -100,7 +100,7 @@ func TestNoRulesPassEverything(t *testing.T) {
 		e := evaluate(t, l4drop.Rule{ID: "a", Match: match(t, "proto=udp"), Action: l4drop.Drop})
 		e.Set(program)
 		require.Zero(t, e.Evaluate(epoch, datagram, false))
-		require.Empty(t, e.Stats())
+		require.Empty(t, e.Stats().Rules)
 		require.Empty(t, program.Rules())
 	}
 }
@@ -136,7 +136,7 @@ func TestRateLimit(t *testing.T) {
 		e := evaluate(t, rule, l4drop.Rule{ID: "never reached", Match: rule.Match, Action: l4drop.Drop})
 		passed := passes(e, epoch, 2*time.Second, 10*rate)
 		require.InDelta(t, 2.1*float64(rate), passed, 1, "the rate, and one burst")
-		require.Equal(t, l4drop.RuleStats{ID: "limit", Packets: uint64(10 * rate), Bytes: uint64(1000 * rate), Dropped: uint64(10*rate - passed)}, e.Stats()[0])
+		require.Equal(t, l4drop.RuleStats{ID: "limit", Packets: uint64(10 * rate), Bytes: uint64(1000 * rate), Dropped: uint64(10*rate - passed)}, e.Stats().Rules[0])
 
 		later := epoch.Add(time.Hour)
 		require.InDelta(t, rate/10, passes(e, later, 0, rate+5), 1, "a lull saves up a tenth of a second")

@@ -94,7 +94,7 @@ func checkUpstreams(upstreams []string) error {
 }
 
 // secrets are what the tokens sign with.
-func (o Options) secrets() (secrets []string) {
+func (o Options) secrets() (secrets [][]byte) {
 	for _, token := range append([]string{o.Token}, o.OtherTokens...) {
 		if token == "" {
 			continue
@@ -102,7 +102,7 @@ func (o Options) secrets() (secrets []string) {
 		if len(token) < minTokenBytes {
 			o.Logger.Warn("a token is short enough to be guessed", "bytes", len(token), "advised", minTokenBytes)
 		}
-		secrets = append(secrets, "quicksilver token "+token)
+		secrets = append(secrets, []byte("quicksilver token "+token))
 	}
 	return secrets
 }

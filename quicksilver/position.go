@@ -41,7 +41,7 @@ func ParsePosition(s string) (Position, error) {
 	sequence, err2 := strconv.ParseUint(second, 10, 64)
 	check, err3 := strconv.ParseUint(third, 16, 32)
 	if err1 != nil || err2 != nil || hasCheck && err3 != nil {
-		return Position{}, fmt.Errorf("%.60q is not a position, such as 1:42 or 1:42:9f3a6c01", s)
+		return Position{}, fmt.Errorf("quicksilver: %.60q is not a position, such as 1:42 or 1:42:9f3a6c01", s)
 	}
 	return Position{epoch, sequence, uint32(check)}, nil
 }

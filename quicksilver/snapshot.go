@@ -43,11 +43,12 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 // Position returns the position that it shows, from which a watch can go on.
 func (n *Snapshot) Position() Position { return positionOf(n.view.Head) }
 
-// Close frees the snapshot.
-func (n *Snapshot) Close() {
+// Close frees the snapshot. The error is always nil.
+func (n *Snapshot) Close() error {
 	if !n.closed.Swap(true) {
 		n.view.reader.Drop()
 	}
+	return nil
 }
 
 func (n *Snapshot) check(ctx context.Context) error {

@@ -19,8 +19,8 @@ const (
 	maxMessage    = 1 << 20
 )
 
-// ErrCounts reports a message that [Table.MergeCounts] cannot use.
-var ErrCounts = errors.New("ratelimit: unusable counts")
+// ErrFormat reports a message that [Table.MergeCounts] cannot use.
+var ErrFormat = errors.New("ratelimit: unusable counts")
 
 // AppendCounts appends a message with the requests and blocks that no earlier message had, those of keys near
 // their limit first. The message has at most size bytes, which is taken to be from 64 to 1 MiB, and about 15 for each
@@ -47,17 +47,17 @@ func (t *Table) AppendCounts(dst []byte, size int) []byte {
 }
 
 // MergeCounts adds another server's message to this table, whether or not the limiters that it is about exist
-// here yet. On a bad message it changes nothing, and returns an error that wraps [ErrCounts].
+// here yet. On a bad message it changes nothing, and returns an error that wraps [ErrFormat].
 func (t *Table) MergeCounts(message []byte) error {
 	switch {
 	case len(message) == 0:
 		return nil
 	case message[0] != formatVersion:
-		return fmt.Errorf("%w: they have version %d, and this release reads version %d", ErrCounts, message[0], formatVersion)
+		return fmt.Errorf("%w: they have version %d, and this release reads version %d", ErrFormat, message[0], formatVersion)
 	case len(message) < headerSize || len(message) > maxMessage:
-		return fmt.Errorf("%w: %d bytes are not between %d and 1 MiB", ErrCounts, len(message), headerSize)
+		return fmt.Errorf("%w: %d bytes are not between %d and 1 MiB", ErrFormat, len(message), headerSize)
 	case binary.LittleEndian.Uint32(message[1:]) != t.mark:
-		return fmt.Errorf("%w: they come from a table with another Secret", ErrCounts)
+		return fmt.Errorf("%w: they come from a table with another Secret", ErrFormat)
 	}
 	if err := eachDelta(message[headerSize:], func(counts.Delta) {}); err != nil {
 		return err
@@ -78,7 +78,7 @@ func eachDelta(records []byte, use func(counts.Delta)) error {
 	const longest = uint64(maxPeriod / time.Microsecond)
 	for number := 1; len(records) > 0; number++ {
 		if len(records) < 8 {
-			return fmt.Errorf("%w: record %d is cut off", ErrCounts, number)
+			return fmt.Errorf("%w: record %d is cut off", ErrFormat, number)
 		}
 		id := binary.LittleEndian.Uint64(records)
 		records = records[8:]
@@ -86,13 +86,13 @@ func eachDelta(records []byte, use func(counts.Delta)) error {
 		for i := range fields {
 			var size int
 			if fields[i], size = binary.Uvarint(records); size <= 0 {
-				return fmt.Errorf("%w: record %d is cut off or malformed", ErrCounts, number)
+				return fmt.Errorf("%w: record %d is cut off or malformed", ErrFormat, number)
 			}
 			records = records[size:]
 		}
 		step, requests, age, blocked := fields[0], fields[1], fields[2], fields[3]
 		if step > longest/counts.Steps || age >= step*counts.Steps || requests > math.MaxUint32 || blocked > longest {
-			return fmt.Errorf("%w: record %d has a value out of range", ErrCounts, number)
+			return fmt.Errorf("%w: record %d has a value out of range", ErrFormat, number)
 		}
 		use(counts.Delta{
 			ID: id, Step: time.Duration(step) * time.Microsecond, Requests: uint32(requests),

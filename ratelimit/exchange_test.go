@@ -22,7 +22,7 @@ type server struct {
 }
 
 func newServer(t testing.TB, opts ratelimit.Options) server {
-	opts.Table, opts.Name = newTable(t, ratelimit.TableOptions{Memory: 1 << 20, Secret: secret}), "login"
+	opts.Table, opts.Name = newTable(t, ratelimit.TableOptions{MemoryBytes: 1 << 20, Secret: secret}), "login"
 	return server{newLimiter(t, opts), opts.Table}
 }
 
@@ -144,7 +144,7 @@ func TestBadMessagesChangeNothing(t *testing.T) {
 		"record 2 has a value out ": slices.Concat(good, make([]byte, 12)),
 	} {
 		err := s.table.MergeCounts(message)
-		assert.ErrorIs(t, err, ratelimit.ErrCounts)
+		assert.ErrorIs(t, err, ratelimit.ErrFormat)
 		assert.ErrorContains(t, err, want)
 	}
 	assert.Zero(t, s.table.Stats().Keys)
@@ -156,9 +156,9 @@ func FuzzMergeCounts(f *testing.F) {
 	f.Add(good)
 	f.Add(slices.Concat(good[:13], []byte{1, 0xff, 0xff, 0xff, 0xff, 0x0f, 7, 0x7f}, good[5:]))
 	f.Fuzz(func(t *testing.T, message []byte) {
-		table := newTable(t, ratelimit.TableOptions{Memory: 64 << 10, Secret: secret})
+		table := newTable(t, ratelimit.TableOptions{MemoryBytes: 64 << 10, Secret: secret})
 		if err := table.MergeCounts(message); err != nil {
-			require.ErrorIs(t, err, ratelimit.ErrCounts)
+			require.ErrorIs(t, err, ratelimit.ErrFormat)
 			require.Zero(t, table.Stats().Keys)
 		}
 		require.Empty(t, table.AppendCounts(nil, 1000))

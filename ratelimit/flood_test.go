@@ -22,7 +22,7 @@ func TestMillionsOfNewKeysNeitherGrowMemoryNorHarmAnyone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		if testing.Short() { // the same at a sixteenth
 			flood, innocents = flood/16, innocents/16
-			opts.Table, opts.Name = newTable(t, ratelimit.TableOptions{Memory: 1 << 20}), "short"
+			opts.Table, opts.Name = newTable(t, ratelimit.TableOptions{MemoryBytes: 1 << 20}), "short"
 		}
 		before := alloctest.Heap()
 		limiter, err := ratelimit.New(opts)

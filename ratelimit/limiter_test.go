@@ -26,7 +26,7 @@ func newTable(t testing.TB, opts ratelimit.TableOptions) *ratelimit.Table {
 // newLimiter uses the smallest table, unless the options name one.
 func newLimiter(t testing.TB, opts ratelimit.Options) *ratelimit.Limiter {
 	if opts.Table == nil {
-		opts.Table, opts.Name = newTable(t, ratelimit.TableOptions{Memory: 64 << 10}), "test"
+		opts.Table, opts.Name = newTable(t, ratelimit.TableOptions{MemoryBytes: 64 << 10}), "test"
 	}
 	limiter, err := ratelimit.New(opts)
 	require.NoError(t, err)
@@ -72,7 +72,7 @@ func TestABlockLastsItsTimeAndKnockingDoesNotLengthenIt(t *testing.T) {
 
 func TestLimitsSurviveAReload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table := newTable(t, ratelimit.TableOptions{Memory: 64 << 10})
+		table := newTable(t, ratelimit.TableOptions{MemoryBytes: 64 << 10})
 		load := func(name string, requests int, blockFor time.Duration) *ratelimit.Limiter {
 			return newLimiter(t, ratelimit.Options{Table: table, Name: name, Requests: requests, BlockFor: blockFor})
 		}
@@ -105,7 +105,7 @@ func TestConcurrentCallersShareOneLimit(t *testing.T) {
 }
 
 func TestAllowDoesNotAllocate(t *testing.T) {
-	table := newTable(t, ratelimit.TableOptions{Memory: 64 << 10, Secret: secret})
+	table := newTable(t, ratelimit.TableOptions{MemoryBytes: 64 << 10, Secret: secret})
 	limiter, keys := newLimiter(t, ratelimit.Options{Requests: 3, BlockFor: time.Hour, Table: table, Name: "a"}), make([]string, 2000)
 	for i := range keys {
 		keys[i] = strings.Repeat(strconv.Itoa(i), 1+i%40)
@@ -125,7 +125,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		"is 200000000 requests":           {Requests: 200_000_000},
 		"a Period of 60ns":                {Requests: 1, Period: 60},
 		"a BlockFor of -1s":               {Requests: 1, BlockFor: -time.Second},
-		"needs a Name":                    {Requests: 1, Table: newTable(t, ratelimit.TableOptions{Memory: 64 << 10})},
+		"needs a Name":                    {Requests: 1, Table: newTable(t, ratelimit.TableOptions{MemoryBytes: 64 << 10})},
 		"not made by NewTable":            {Requests: 1, Table: new(ratelimit.Table), Name: "a"},
 		"more than 1000 items":            {Requests: 1, Paths: make([]string, 1001)},
 		"status 42 ":                      {Requests: 1, Statuses: []int{401, 42}},
@@ -143,8 +143,8 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		_, err := ratelimit.New(opts)
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := ratelimit.NewTable(ratelimit.TableOptions{Memory: 16})
-	assert.ErrorContains(t, err, "a Memory of 16 bytes")
+	_, err := ratelimit.NewTable(ratelimit.TableOptions{MemoryBytes: 16})
+	assert.ErrorContains(t, err, "MemoryBytes is 16")
 	_, err = ratelimit.NewTable(ratelimit.TableOptions{Secret: []byte("short")})
 	assert.ErrorContains(t, err, "the Secret has 5 bytes")
 }

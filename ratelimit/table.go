@@ -23,9 +23,9 @@ const (
 
 // TableOptions configures a Table.
 type TableOptions struct {
-	// Memory is the table's bytes, from 64 KiB to 1 GiB. A key's place takes 163 with its share of the
+	// MemoryBytes is the table's size, from 64 KiB to 1 GiB. A key's place takes 163 with its share of the
 	// sketch. The default is 16 MiB.
-	Memory int
+	MemoryBytes int
 	// Secret has 16 bytes or more, and is the same in all the tables that exchange counts. Whoever knows it
 	// can choose keys that crowd out another. Without one, the table exchanges nothing.
 	Secret []byte
@@ -43,9 +43,9 @@ type Table struct {
 
 // NewTable returns an empty table.
 func NewTable(opts TableOptions) (*Table, error) {
-	memory, isShared := cmp.Or(opts.Memory, defaultMemory), len(opts.Secret) > 0
+	memory, isShared := cmp.Or(opts.MemoryBytes, defaultMemory), len(opts.Secret) > 0
 	if memory < minMemory || memory > maxMemory {
-		return nil, fmt.Errorf("ratelimit: a Memory of %d bytes is not between 64 KiB and 1 GiB", memory)
+		return nil, fmt.Errorf("ratelimit: MemoryBytes is %d, which is not between 64 KiB and 1 GiB", memory)
 	}
 	if isShared && len(opts.Secret) < minSecret {
 		return nil, fmt.Errorf("ratelimit: the Secret has %d bytes, and needs %d or more", len(opts.Secret), minSecret)

@@ -15,8 +15,8 @@
 //
 // Automata are built while they run, so the first texts are slower than later
 // ones, and a warm scan allocates nothing. Each concurrent scan has a cache of
-// its own, which grows as needed up to [Options.ScanMemory]. Once they would
-// exceed [Options.TotalMemory] together, further scans wait their turn.
+// its own, which grows as needed up to [Options.ScanBytes]. Once they would
+// exceed [Options.MemoryBytes] together, further scans wait their turn.
 //
 // # Limits
 //

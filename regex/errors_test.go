@@ -89,11 +89,11 @@ func TestWideRangesAreFreeUnlessFolded(t *testing.T) {
 
 func TestBadOptionsAreRefused(t *testing.T) {
 	for message, opts := range map[string]Options{
-		"must not be negative":             {ScanMemory: -1},
-		"and TotalMemory (-1) must not":    {TotalMemory: -1},
-		"TotalMemory (5000) is less than":  {ScanMemory: 6000, TotalMemory: 5000},
-		"bytes, and ScanMemory allows 100": {ScanMemory: 100},
-		"bytes, and ScanMemory allows 200": {TotalMemory: 200},
+		"must not be negative":            {ScanBytes: -1},
+		"and MemoryBytes (-1) must not":   {MemoryBytes: -1},
+		"MemoryBytes (5000) is less than": {ScanBytes: 6000, MemoryBytes: 5000},
+		"bytes, and ScanBytes allows 100": {ScanBytes: 100},
+		"bytes, and ScanBytes allows 200": {MemoryBytes: 200},
 	} {
 		_, err := Compile("a", opts)
 		assert.ErrorContains(t, err, message)

@@ -91,8 +91,8 @@ func TestMemoryStaysWithinItsBudget(t *testing.T) {
 		goroutines int
 		limit      int
 	}{
-		{"one scan", Options{ScanMemory: 512 << 10}, 1, 512 << 10},
-		{"a crowd", Options{ScanMemory: 256 << 10, TotalMemory: 768 << 10}, 60, 768 << 10},
+		{"one scan", Options{ScanBytes: 512 << 10}, 1, 512 << 10},
+		{"a crowd", Options{ScanBytes: 256 << 10, MemoryBytes: 768 << 10}, 60, 768 << 10},
 	} {
 		for kind, compile := range compilers {
 			t.Run(tc.name+", "+kind, func(t *testing.T) {
@@ -136,7 +136,7 @@ func TestTheDefaultBudgetHolds(t *testing.T) {
 
 func TestConcurrentScansAgreeWithRegexp(t *testing.T) {
 	patterns, texts := newGenerator(7, false).corpus(t, 40, 60)
-	opts := Options{ScanMemory: 64 << 10, TotalMemory: 3 * 64 << 10}
+	opts := Options{ScanBytes: 64 << 10, MemoryBytes: 3 * 64 << 10}
 	set, re := mustCompileSet(t, patterns, opts), mustCompile(t, `(\w+)(.*)(?:=|é)`, opts)
 	wantIDs, wantBounds := make([][]int, len(texts)), make([][]int, len(texts))
 	for i, text := range texts {

@@ -16,14 +16,14 @@ type Options struct {
 	// Otherwise both are UTF-8.
 	Bytes bool
 
-	// ScanMemory is the most bytes that one scan may use. Less makes scans
-	// slower, and never wrong. The default is 16 MiB, or TotalMemory if that is less.
-	ScanMemory int
+	// ScanBytes is the most bytes that one scan may use. Less makes scans
+	// slower, and never wrong. The default is 16 MiB, or MemoryBytes if that is less.
+	ScanBytes int
 
-	// TotalMemory is the most bytes that all scans of this Regexp or Set may use
-	// together. It allows TotalMemory/ScanMemory scans at once, up to 4,096, and
+	// MemoryBytes is the most bytes that all scans of this Regexp or Set may use
+	// together. It allows MemoryBytes/ScanBytes scans at once, up to 4,096, and
 	// others wait. The default allows two for each processor, and at least four.
-	TotalMemory int
+	MemoryBytes int
 }
 
 const (
@@ -38,20 +38,20 @@ type engine[Scratch any] interface {
 }
 
 func newPool[Scratch any](e engine[Scratch], opts Options) (*pool.Pool[Scratch], error) {
-	if opts.ScanMemory < 0 || opts.TotalMemory < 0 {
-		return nil, fmt.Errorf("regex: ScanMemory (%d) and TotalMemory (%d) must not be negative", opts.ScanMemory, opts.TotalMemory)
+	if opts.ScanBytes < 0 || opts.MemoryBytes < 0 {
+		return nil, fmt.Errorf("regex: ScanBytes (%d) and MemoryBytes (%d) must not be negative", opts.ScanBytes, opts.MemoryBytes)
 	}
-	scanMemory, scans := cmp.Or(opts.ScanMemory, defaultScanMemory), max(2*runtime.GOMAXPROCS(0), 4)
-	if opts.TotalMemory > 0 {
-		if opts.ScanMemory > opts.TotalMemory {
-			return nil, fmt.Errorf("regex: TotalMemory (%d) is less than ScanMemory (%d)", opts.TotalMemory, opts.ScanMemory)
+	scanMemory, scans := cmp.Or(opts.ScanBytes, defaultScanMemory), max(2*runtime.GOMAXPROCS(0), 4)
+	if opts.MemoryBytes > 0 {
+		if opts.ScanBytes > opts.MemoryBytes {
+			return nil, fmt.Errorf("regex: MemoryBytes (%d) is less than ScanBytes (%d)", opts.MemoryBytes, opts.ScanBytes)
 		}
-		scanMemory = min(scanMemory, opts.TotalMemory)
-		scans = opts.TotalMemory / scanMemory
+		scanMemory = min(scanMemory, opts.MemoryBytes)
+		scans = opts.MemoryBytes / scanMemory
 	}
 	cacheBytes := scanMemory - e.FixedBytes()
 	if cacheBytes < 0 {
-		return nil, fmt.Errorf("regex: a scan needs at least %d bytes, and ScanMemory allows %d", e.FixedBytes(), scanMemory)
+		return nil, fmt.Errorf("regex: a scan needs at least %d bytes, and ScanBytes allows %d", e.FixedBytes(), scanMemory)
 	}
 	cacheBytes -= cacheBytes / 64 // the heap rounds sizes up
 	return pool.New(min(scans, maxScans), func() *Scratch { return e.NewScratch(cacheBytes) }), nil

@@ -18,13 +18,13 @@ var cacheSizes = []int{defaultScanMemory, 8 << 10, 1 << 10, 200, 0}
 
 // withCache returns a copy of re that has only cacheBytes beyond what a scan cannot do without.
 func withCache(t testing.TB, re *Regexp, cacheBytes int) *Regexp {
-	scratch, err := newPool(re.engine, Options{ScanMemory: re.engine.FixedBytes() + cacheBytes})
+	scratch, err := newPool(re.engine, Options{ScanBytes: re.engine.FixedBytes() + cacheBytes})
 	require.NoError(t, err)
 	return &Regexp{pattern: re.pattern, names: re.names, engine: re.engine, scratch: scratch}
 }
 
 func setWithCache(t testing.TB, set *Set, cacheBytes int) *Set {
-	scratch, err := newPool(set.engine, Options{ScanMemory: set.engine.FixedBytes() + cacheBytes})
+	scratch, err := newPool(set.engine, Options{ScanBytes: set.engine.FixedBytes() + cacheBytes})
 	require.NoError(t, err)
 	return &Set{engine: set.engine, scratch: scratch}
 }

@@ -28,8 +28,8 @@ type ApplierOptions[T any] struct {
 	Parse func(data []byte) (T, error)
 	// Check may refuse a version for how it differs from the current one.
 	Check func(previous, next T) error
-	// MaxSize limits a version's bytes. It is by default 16 MiB, and at most 1 GiB.
-	MaxSize int
+	// MaxBytes limits a version's bytes. It is by default 16 MiB, and at most 1 GiB.
+	MaxBytes int
 	// Timeout limits Parse and Check together, and each call of Health. It is by default 10 seconds.
 	// While four calls of Parse that passed it have not returned, new versions are refused.
 	Timeout time.Duration
@@ -98,13 +98,13 @@ type Applier[T any] struct {
 // NewApplier returns an Applier with the version that Dir holds, if any. If that is damaged, no
 // longer parses or was on probation in a crash, [Applier.LastRejection] says so.
 func NewApplier[T any](opts ApplierOptions[T]) (*Applier[T], error) {
-	opts.MaxSize, opts.Timeout = cmp.Or(opts.MaxSize, 16<<20), cmp.Or(opts.Timeout, 10*time.Second)
+	opts.MaxBytes, opts.Timeout = cmp.Or(opts.MaxBytes, 16<<20), cmp.Or(opts.Timeout, 10*time.Second)
 	opts.Probation, opts.Logger = cmp.Or(opts.Probation, 30*time.Second), cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	switch {
 	case opts.Parse == nil:
 		return nil, errors.New("rollout: ApplierOptions.Parse is nil")
-	case opts.MaxSize < 0 || opts.MaxSize > maxApplierSize:
-		return nil, fmt.Errorf("rollout: MaxSize is %d, and must be from 1 to %d", opts.MaxSize, maxApplierSize)
+	case opts.MaxBytes < 0 || opts.MaxBytes > maxApplierSize:
+		return nil, fmt.Errorf("rollout: MaxBytes is %d, and must be from 1 to %d", opts.MaxBytes, maxApplierSize)
 	case opts.Timeout < 0:
 		return nil, fmt.Errorf("rollout: Timeout is %v, and must be positive", opts.Timeout)
 	}
@@ -168,8 +168,8 @@ func (a *Applier[T]) apply(ctx context.Context, version string, data []byte, che
 }
 
 func (a *Applier[T]) admit(ctx context.Context, version string, data []byte, check func(previous, next T) error) error {
-	if len(data) > a.opts.MaxSize {
-		return fmt.Errorf("it has %d bytes, and the limit is %d", len(data), a.opts.MaxSize)
+	if len(data) > a.opts.MaxBytes {
+		return fmt.Errorf("it has %d bytes, and the limit is %d", len(data), a.opts.MaxBytes)
 	}
 	next := newSource(version, data)
 	switch next.identity {

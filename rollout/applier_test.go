@@ -70,7 +70,7 @@ func TestABadVersionChangesNothing(t *testing.T) {
 	} {
 		t.Run(data, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				opts := numbers{MaxSize: 8, Dir: t.TempDir(), Parse: func(data []byte) (int, error) {
+				opts := numbers{MaxBytes: 8, Dir: t.TempDir(), Parse: func(data []byte) (int, error) {
 					switch string(data) {
 					case "panic":
 						panic("in Parse")

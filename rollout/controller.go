@@ -148,7 +148,7 @@ func (c *Controller) claim(ctx context.Context, name string, rewrite func([]byte
 func (c *Controller) claimState(found []byte) (_ []byte, err error) {
 	var s state
 	if found != nil {
-		if err := decode(found, MaxRecordSize, &s); err != nil {
+		if err := decode(found, MaxRecordBytes, &s); err != nil {
 			return nil, err
 		}
 	}
@@ -183,7 +183,7 @@ func (c *Controller) verify(ctx context.Context) error {
 		return nil
 	}
 	var s state
-	if err := decode(found, MaxRecordSize, &s); err != nil {
+	if err := decode(found, MaxRecordBytes, &s); err != nil {
 		return c.storeFailed(fmt.Errorf("reading record %q: %w", stateRecord, err))
 	}
 	if s.Owner != c.owner {

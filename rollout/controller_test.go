@@ -409,7 +409,7 @@ func TestRecordsStayUnderTheirLimit(t *testing.T) {
 	}
 	inLab(t, func(t *testing.T, l *lab) {
 		worst := func(n int) string { return strings.Repeat("<", n) } // six bytes each in JSON
-		change := rollout.Change{Data: make([]byte, rollout.MaxDataSize), Author: worst(128), Message: worst(512)}
+		change := rollout.Change{Data: make([]byte, rollout.MaxDataBytes), Author: worst(128), Message: worst(512)}
 		v, err := l.controller.Start(t.Context(), change, reload)
 		require.NoError(t, err)
 		l.finish()

@@ -23,8 +23,8 @@ type Version struct {
 }
 
 func (v Version) check() error {
-	if len(v.Data) > MaxDataSize {
-		return fmt.Errorf("the version has %d bytes, and the limit is %d", len(v.Data), MaxDataSize)
+	if len(v.Data) > MaxDataBytes {
+		return fmt.Errorf("the version has %d bytes, and the limit is %d", len(v.Data), MaxDataBytes)
 	}
 	return cmp.Or(checkText("the ID", v.ID, maxName), checkText("the author", v.Author, maxName), checkText("the message", v.Message, maxText))
 }

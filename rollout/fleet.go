@@ -13,7 +13,7 @@ import (
 )
 
 // maxRosterSize leaves room in the record for its header.
-const maxRosterSize = MaxRecordSize - 1024
+const maxRosterSize = MaxRecordBytes - 1024
 
 type member struct {
 	node      Node
@@ -104,7 +104,7 @@ func (f *fleet) encode(owner string) ([]byte, error) {
 func (c *Controller) claimNodes(found []byte) ([]byte, error) {
 	var r roster
 	if found != nil {
-		if err := decode(found, MaxRecordSize, &r); err != nil {
+		if err := decode(found, MaxRecordBytes, &r); err != nil {
 			return nil, err
 		}
 	}

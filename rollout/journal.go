@@ -137,7 +137,7 @@ func (a *Applier[T]) open() (err error) {
 	if a.dirLock, err = filelock.Acquire(filepath.Join(a.opts.Dir, "applier.lock")); err != nil {
 		return err
 	}
-	b, err := safefile.Read(filepath.Join(a.opts.Dir, journalFile), 2*maxApplierSize+MaxRecordSize)
+	b, err := safefile.Read(filepath.Join(a.opts.Dir, journalFile), 2*maxApplierSize+MaxRecordBytes)
 	if err == nil {
 		a.journal, err = decodeJournal(b)
 	}

@@ -36,7 +36,7 @@ func (s *memoryStore) Load(_ context.Context, name string) ([]byte, error) {
 func (s *memoryStore) CompareAndSwap(_ context.Context, name string, previous, next []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(next) > rollout.MaxRecordSize {
+	if len(next) > rollout.MaxRecordBytes {
 		return fmt.Errorf("a record of %d bytes", len(next))
 	}
 	if !bytes.Equal(s.records[name], previous) {

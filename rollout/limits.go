@@ -6,12 +6,12 @@ import (
 	"unicode/utf8"
 )
 
-// Together these keep each of a controller's records under MaxRecordSize, however its text is escaped.
+// Together these keep each of a controller's records under MaxRecordBytes, however its text is escaped.
 const (
-	// MaxRecordSize is the most that a controller puts in one record of its [Store].
-	MaxRecordSize = 1 << 20
-	// MaxDataSize is the most that a [Change] carries. For more, let it carry a hash or an address.
-	MaxDataSize = 4 << 10
+	// MaxRecordBytes is the most that a controller puts in one record of its [Store].
+	MaxRecordBytes = 1 << 20
+	// MaxDataBytes is the most that a [Change] carries. For more, let it carry a hash or an address.
+	MaxDataBytes = 4 << 10
 	// MaxHistory is how many entries a controller remembers.
 	MaxHistory = 64
 

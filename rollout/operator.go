@@ -13,7 +13,7 @@ import (
 
 // Change is a version to be made.
 type Change struct {
-	// Data means nothing to the controller. It has at most [MaxDataSize] bytes.
+	// Data means nothing to the controller. It has at most [MaxDataBytes] bytes.
 	Data []byte
 	// Author has at most 128 bytes, and Message 512.
 	Author, Message string

@@ -16,7 +16,7 @@ import (
 )
 
 // Store keeps a controller's records, which are named "state" and "nodes". None is empty or over
-// [MaxRecordSize]. Both methods must return when their context ends.
+// [MaxRecordBytes]. Both methods must return when their context ends.
 type Store interface {
 	// Load returns the latest value of a record, or nil if there is none.
 	Load(ctx context.Context, name string) ([]byte, error)
@@ -49,8 +49,8 @@ func (s *DirStore) Load(ctx context.Context, name string) ([]byte, error) {
 
 // CompareAndSwap implements [Store].
 func (s *DirStore) CompareAndSwap(ctx context.Context, name string, previous, next []byte) error {
-	if len(next) == 0 || len(next) > MaxRecordSize {
-		return fmt.Errorf("rollout: the record has %d bytes, and must have from 1 to %d", len(next), MaxRecordSize)
+	if len(next) == 0 || len(next) > MaxRecordBytes {
+		return fmt.Errorf("rollout: the record has %d bytes, and must have from 1 to %d", len(next), MaxRecordBytes)
 	}
 	path, lock, err := s.lock(ctx, name)
 	if err != nil {
@@ -68,7 +68,7 @@ func (s *DirStore) CompareAndSwap(ctx context.Context, name string, previous, ne
 }
 
 func readRecord(path string) ([]byte, error) {
-	b, err := safefile.Read(path, MaxRecordSize)
+	b, err := safefile.Read(path, MaxRecordBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -20,8 +20,10 @@ var lists = []*waf.List{
 	waf.NewList("networks", []string{"64496..64511"}),
 }
 
-func british(*http.Request, netip.Addr) waf.Visitor {
-	return waf.Visitor{Country: "GB", Continent: "EU", ASN: 64500}
+func noBot(*http.Request, netip.Addr) waf.Bot { return waf.Bot{} }
+
+func british(*http.Request, netip.Addr) waf.Geo {
+	return waf.Geo{Country: "GB", Continent: "EU", ASN: 64500}
 }
 
 func richRequest() *http.Request {
@@ -33,7 +35,7 @@ func holds(t *testing.T, expression string, r *http.Request) bool {
 	t.Helper()
 	ruleset, err := waf.Compile([]waf.Rule{{ID: "r", Expression: expression, Action: waf.Block}}, lists...)
 	require.NoError(t, err)
-	return waftest.Fired(waftest.New(t, waf.Options{Lookup: british}, ruleset), r) == "r"
+	return waftest.Fired(waftest.New(t, waf.Options{LookupGeo: british, LookupBot: noBot}, ruleset), r) == "r"
 }
 
 func TestExpressions(t *testing.T) {
@@ -148,6 +150,6 @@ func FuzzExpression(f *testing.F) {
 			require.Positive(t, faults.Problems[0].Column)
 			return
 		}
-		require.NotContains(t, waftest.Fired(waftest.New(t, waf.Options{Lookup: british}, ruleset), richRequest()), "limit:panic")
+		require.NotContains(t, waftest.Fired(waftest.New(t, waf.Options{LookupGeo: british}, ruleset), richRequest()), "limit:panic")
 	})
 }

@@ -30,7 +30,7 @@ func New(opts Options) (*Firewall, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Firewall{settings: opts.settings(limits), responseLimit: limits.Response, onEvent: opts.OnEvent, logger: opts.Logger}
+	f := &Firewall{settings: opts.settings(limits), responseLimit: limits.ResponseBytes, onEvent: opts.OnEvent, logger: opts.Logger}
 	if err := f.Swap(opts.Rulesets...); err != nil {
 		return nil, err
 	}
@@ -40,8 +40,8 @@ func New(opts Options) (*Firewall, error) {
 // Swap replaces all the rulesets at once. A request under way finishes with those that it began with.
 // Counters and kill switches stay with their IDs, as long as a rule has them.
 //
-// It fails, and changes nothing, if a ruleset is nil, if a rule reads a [Visitor] and there is no
-// [Options.Lookup], or if a rule skips a name that no later rule has.
+// It fails, and changes nothing, if a ruleset is nil, if a rule reads a [Geo] or a [Bot] that no lookup
+// supplies, or if a rule skips a name that no later rule has.
 func (f *Firewall) Swap(rulesets ...*Ruleset) error {
 	compiled := make([]*engine.Ruleset, len(rulesets))
 	for i, ruleset := range rulesets {

@@ -46,7 +46,7 @@ func TestActions(t *testing.T) {
 		firewall, r := waftest.New(t, waf.Options{}, first, second), waftest.Get("/?"+c.query)
 		assert.Equal(t, c.fired, waftest.Fired(firewall, r))
 		assert.Equal(t, c.status, waftest.Serve(firewall, r).Code, c.query)
-		assert.Equal(t, 200, waftest.Serve(waftest.New(t, waf.Options{LogOnly: true}, first, second), r).Code, c.query)
+		assert.Equal(t, 200, waftest.Serve(waftest.New(t, waf.Options{Simulate: true}, first, second), r).Code, c.query)
 	}
 	// A ruleset on trial can neither block nor let a request off.
 	firewall := waftest.New(t, waf.Options{}, first.Simulated(), second)
@@ -87,9 +87,9 @@ func TestAFailedSwapLeavesTheOldRules(t *testing.T) {
 	broken, err := waf.Compile([]waf.Rule{{ID: "a", Expression: "(", Action: waf.Block}})
 	require.Error(t, err)
 	for want, ruleset := range map[string]*waf.Ruleset{
-		"is nil":                    broken,
-		"Options.Lookup is not set": waftest.Compile(t, waf.Rule{ID: "a", Expression: `ip.src.country eq "GB"`, Action: waf.Block}),
-		`skips "typo"`:              waftest.Compile(t, onQuery("a", waf.Skip, "typo")),
+		"is nil":                       broken,
+		"Options.LookupGeo is not set": waftest.Compile(t, waf.Rule{ID: "a", Expression: `ip.src.country eq "GB"`, Action: waf.Block}),
+		`skips "typo"`:                 waftest.Compile(t, onQuery("a", waf.Skip, "typo")),
 	} {
 		assert.ErrorContains(t, firewall.Swap(ruleset), want)
 		assert.Equal(t, 403, waftest.Serve(firewall, waftest.Get("/?bad")).Code)
@@ -121,16 +121,18 @@ func TestSwapsAreAtomic(t *testing.T) {
 func TestAPanicInLookupIsContained(t *testing.T) {
 	ruleset := waftest.Compile(t, waf.Rule{ID: "r", Expression: `ip.src.asnum eq 1`, Action: waf.Block})
 	for failOpen, status := range map[bool]int{false: 500, true: 200} {
-		firewall := waftest.New(t, waf.Options{FailOpen: failOpen, Lookup: func(*http.Request, netip.Addr) waf.Visitor { panic("a bug") }}, ruleset)
+		firewall := waftest.New(t, waf.Options{FailOpen: failOpen, LookupGeo: func(*http.Request, netip.Addr) waf.Geo { panic("a bug") }}, ruleset)
 		assert.Equal(t, status, waftest.Serve(firewall, waftest.Get("/")).Code)
 		assert.EqualValues(t, 1, statsOf(firewall, "limit:panic").Matches)
 	}
 }
 
 func TestBadOptions(t *testing.T) {
-	for _, limits := range []waf.Limits{{Body: -1}, {Work: -1}, {Depth: 10_001}, {Upload: 1<<30 + 1}} {
+	for name, limits := range map[string]waf.Limits{
+		"BodyBytes": {BodyBytes: -1}, "Work": {Work: -1}, "Depth": {Depth: 10_001}, "UploadBytes": {UploadBytes: 1<<30 + 1},
+	} {
 		_, err := waf.New(waf.Options{Limits: limits})
-		assert.Error(t, err, "%+v", limits)
+		assert.ErrorContains(t, err, "Limits."+name)
 	}
 }
 

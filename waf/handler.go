@@ -12,7 +12,7 @@ import (
 // Handler answers the requests that the rules block, and passes the others to next.
 //
 // Unless a rule inspects responses, next gets the ResponseWriter itself. Otherwise the start of a text response
-// is held back until it is complete, reaches [Limits.Response] or, unless it is HTML or XML, is flushed. Other
+// is held back until it is complete, reaches [Limits.ResponseBytes] or, unless it is HTML or XML, is flushed. Other
 // responses, upgrades and trailers pass as they come.
 func (f *Firewall) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.serve(w, r, next, f.begin(r)) })

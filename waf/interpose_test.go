@@ -19,7 +19,7 @@ import (
 func TestMiddlewareRunsBetweenRulesets(t *testing.T) {
 	var story []string
 	firewall, err := waf.New(waf.Options{
-		Limits:  waf.Limits{Buffered: 300 << 10}, // room for one of these bodies
+		Limits:  waf.Limits{BufferedBytes: 300 << 10}, // room for one of these bodies
 		OnEvent: func(_ *http.Request, e waf.Event) { story = append(story, e.Rule) },
 		Rulesets: []*waf.Ruleset{
 			waftest.Compile(t,
@@ -72,15 +72,15 @@ func TestMiddlewareRunsBetweenRulesets(t *testing.T) {
 func TestBotFieldsHaveALookupOfTheirOwn(t *testing.T) {
 	rules := []*waf.Ruleset{waftest.Compile(t, waf.Rule{ID: "a", Action: waf.Block, Expression: `bot.name eq "Tidebot" and bot.purpose eq "search" and
 		bot.impostor and not cf.client.bot and cf.bot_management.score eq 1 and cf.bot_management.ja4 wildcard "t13d*"`})}
-	_, err := waf.New(waf.Options{Rulesets: rules})
+	_, err := waf.New(waf.Options{Rulesets: rules, LookupGeo: british})
 	assert.ErrorContains(t, err, "rule a uses a bot field")
 
 	calls := 0
-	bot := func(*http.Request, netip.Addr) waf.Visitor {
+	bot := func(*http.Request, netip.Addr) waf.Bot {
 		calls++
-		return waf.Visitor{BotName: "Tidebot", BotPurpose: "search", Impostor: true, BotScore: 1, JA4: "t13d1516h2"}
+		return waf.Bot{Name: "Tidebot", Purpose: "search", Impostor: true, Score: 1, JA4: "t13d1516h2"}
 	}
-	for i, opts := range []waf.Options{{Rulesets: rules, Lookup: bot}, {Rulesets: rules, LookupBot: bot}, {Rulesets: rules, Lookup: british, LookupBot: bot}} {
+	for i, opts := range []waf.Options{{Rulesets: rules, LookupBot: bot}, {Rulesets: rules, LookupGeo: british, LookupBot: bot}} {
 		firewall, err := waf.New(opts)
 		require.NoError(t, err)
 		assert.True(t, firewall.Explain(waftest.Get("/")).Blocked)

@@ -17,7 +17,7 @@ import (
 	"github.com/foreshore-go/foreshore/waf/seclang"
 )
 
-var small = waf.Limits{Body: 1000, Upload: 5000, Values: 20, Depth: 4}
+var small = waf.Limits{BodyBytes: 1000, UploadBytes: 5000, Values: 20, Depth: 4}
 
 // bothLanguages returns rulesets that block the word "attack" in a body's fields.
 func bothLanguages(t *testing.T) map[string]*waf.Ruleset {
@@ -66,7 +66,7 @@ func TestLimitsFailClosedOrOpenAndTheBodyArrivesWhole(t *testing.T) {
 
 				open := []*waf.Firewall{
 					waftest.New(t, waf.Options{Limits: small, FailOpen: true}, ruleset),
-					waftest.New(t, waf.Options{Limits: small, LogOnly: true}, ruleset),
+					waftest.New(t, waf.Options{Limits: small, Simulate: true}, ruleset),
 					waftest.New(t, waf.Options{Limits: small}, ruleset.Simulated()),
 				}
 				if c.limit != "" {
@@ -93,7 +93,7 @@ func TestFailingOpenStillInspectsTheStart(t *testing.T) {
 
 func TestHeldBodiesShareOneBound(t *testing.T) {
 	ruleset := bothLanguages(t)["own"]
-	first := waftest.New(t, waf.Options{Limits: waf.Limits{Buffered: 200_000}}, ruleset)
+	first := waftest.New(t, waf.Options{Limits: waf.Limits{BufferedBytes: 200_000}}, ruleset)
 	second := waftest.New(t, waf.Options{BuffersOf: first}, ruleset)
 	form := func(size int) *http.Request { return waftest.Post("/", waftest.Form, strings.Repeat("x", size)) }
 	held := false

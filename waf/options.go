@@ -2,8 +2,9 @@ package waf
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -20,11 +21,11 @@ type Options struct {
 	// Rulesets run in this order.
 	Rulesets []*Ruleset
 
-	// LogOnly reports what would happen, and blocks nothing. For one ruleset, see [Ruleset.Simulated].
-	LogOnly bool
+	// Simulate reports what would happen, and blocks nothing. For one ruleset, see [Ruleset.Simulated].
+	Simulate bool
 
 	Limits Limits
-	// BuffersOf, if set, counts the bodies that are held against that firewall's [Limits.Buffered] instead of
+	// BuffersOf, if set, counts the bodies that are held against that firewall's [Limits.BufferedBytes] instead of
 	// this one's, so that many sites stay within one bound.
 	BuffersOf *Firewall
 	// FailOpen passes a request that reaches a limit, if no rule blocks what could be inspected of it.
@@ -33,12 +34,10 @@ type Options struct {
 
 	// TrustedProxies are the peers whose X-Forwarded-For and X-Forwarded-Proto count.
 	TrustedProxies []netip.Prefix
-	// Lookup supplies the fields that only the host knows. It is called at most once for a request, and only
-	// when a rule reads one of them. The address is invalid if the peer has none, as on a Unix socket.
-	Lookup func(r *http.Request, client netip.Addr) Visitor
-	// LookupBot, if set, supplies the fields from BotScore on in Lookup's place, so that a rule pays only for
-	// the kind that it reads.
-	LookupBot func(r *http.Request, client netip.Addr) Visitor
+	// LookupGeo and LookupBot supply the fields that only the host knows. Each is called at most once for a request,
+	// and only when a rule reads one of its fields. The address is invalid if the peer has none, as on a Unix socket.
+	LookupGeo func(r *http.Request, client netip.Addr) Geo
+	LookupBot func(r *http.Request, client netip.Addr) Bot
 
 	// OnEvent is called for each event, on the request's goroutine. It may keep the event.
 	OnEvent func(r *http.Request, event Event)
@@ -49,17 +48,21 @@ type Options struct {
 	SecretNames []string
 }
 
-// Visitor is what the host knows about a client. A zero field is unknown: of all comparisons, only != matches it.
-type Visitor struct {
-	Country     string // ip.src.country: ISO 3166-1 alpha-2, in capitals
-	Continent   string // ip.src.continent: two capitals
-	ASN         uint32 // ip.src.asnum
-	BotScore    int    // cf.bot_management.score: from 1, a bot, to 99, a person
-	VerifiedBot bool   // cf.bot_management.verified_bot
-	Impostor    bool   // bot.impostor: it is known not to be the crawler that it names
-	BotName     string // bot.name: the crawler that it says it is
-	BotPurpose  string // bot.purpose: what that crawler is for
-	JA4         string // cf.bot_management.ja4: the fingerprint of its TLS ClientHello
+// Geo is where a client is. A zero field is unknown: of all comparisons, only != matches it.
+type Geo struct {
+	Country   string // ip.src.country: ISO 3166-1 alpha-2, in capitals
+	Continent string // ip.src.continent: two capitals
+	ASN       uint32 // ip.src.asnum
+}
+
+// Bot is what kind of program a client is. A zero number or string is unknown, as in [Geo].
+type Bot struct {
+	Score    int    // cf.bot_management.score: from 1, a bot, to 99, a person
+	Verified bool   // cf.bot_management.verified_bot
+	Impostor bool   // bot.impostor: it is known not to be the crawler that it names
+	Name     string // bot.name: the crawler that it says it is
+	Purpose  string // bot.purpose: what that crawler is for
+	JA4      string // cf.bot_management.ja4: the fingerprint of its TLS ClientHello
 }
 
 // Limits bound what one request may cost. A zero field means the default.
@@ -69,15 +72,15 @@ type Visitor struct {
 // on a body that would be parsed, "limit:malformed" (400) for a body that does not parse, unless SecLang rules
 // judge that themselves, and "limit:panic" (500).
 type Limits struct {
-	// Body is the most bytes of a form, JSON or XML body, before and after inflating, and of a multipart body
+	// BodyBytes is the most bytes of a form, JSON or XML body, before and after inflating, and of a multipart body
 	// apart from its files ("limit:body", 413). Of any other body, the rules see this much and the rest streams.
 	// The default is 1 MiB.
-	Body int
-	// Upload is the most bytes of a multipart body with its files ("limit:body"). The default is 32 MiB.
-	Upload int
-	// Buffered is the most bytes of all the bodies that the firewall holds at once, not counting the first
+	BodyBytes int
+	// UploadBytes is the most bytes of a multipart body with its files ("limit:body"). The default is 32 MiB.
+	UploadBytes int
+	// BufferedBytes is the most bytes of all the bodies that the firewall holds at once, not counting the first
 	// 64 KiB of each ("limit:buffered", 503). The default is 256 MiB, or twice the largest body if that is more.
-	Buffered int
+	BufferedBytes int
 	// Values is the most arguments of a query or of a body, and the most headers, cookies, parts or XML nodes
 	// ("limit:values", 413). The default is 10,000.
 	Values int
@@ -87,9 +90,9 @@ type Limits struct {
 	// byte read once, and a nanosecond or two. The default is 200 million. Rules that only log or are
 	// simulated share a second budget of this size, so that they never use up that of the rules that block.
 	Work int64
-	// Response is how many bytes of a response's body are held back for rules that inspect it.
+	// ResponseBytes is how many bytes of a response's body are held back for rules that inspect it.
 	// The rest passes unseen. The default is 512 KiB.
-	Response int
+	ResponseBytes int
 }
 
 const (
@@ -98,37 +101,41 @@ const (
 )
 
 func (l Limits) withDefaults() (Limits, error) {
-	switch {
-	case min(l.Body, l.Upload, l.Buffered, l.Values, l.Depth, l.Response) < 0 || l.Work < 0:
-		return l, errors.New("waf: a limit is negative")
-	case l.Depth > maxDepth:
-		return l, errors.New("waf: Limits.Depth is over 10,000")
-	case max(l.Body, l.Upload, l.Response) > maxBytes:
-		return l, errors.New("waf: Limits.Body, Upload or Response is over 1 GiB")
+	for _, limit := range []struct {
+		name        string
+		value, most int64
+	}{
+		{"BodyBytes", int64(l.BodyBytes), maxBytes}, {"UploadBytes", int64(l.UploadBytes), maxBytes},
+		{"ResponseBytes", int64(l.ResponseBytes), maxBytes}, {"BufferedBytes", int64(l.BufferedBytes), math.MaxInt64},
+		{"Values", int64(l.Values), math.MaxInt64}, {"Depth", int64(l.Depth), maxDepth}, {"Work", l.Work, math.MaxInt64},
+	} {
+		if limit.value < 0 {
+			return l, fmt.Errorf("waf: Limits.%s is %d, and cannot be negative", limit.name, limit.value)
+		} else if limit.value > limit.most {
+			return l, fmt.Errorf("waf: Limits.%s is %d, and the most is %d", limit.name, limit.value, limit.most)
+		}
 	}
-	l.Body, l.Upload, l.Response = cmp.Or(l.Body, 1<<20), cmp.Or(l.Upload, 32<<20), cmp.Or(l.Response, 512<<10)
-	l.Buffered = cmp.Or(l.Buffered, max(256<<20, 2*l.Body, 2*l.Upload))
+	l.BodyBytes, l.UploadBytes, l.ResponseBytes = cmp.Or(l.BodyBytes, 1<<20), cmp.Or(l.UploadBytes, 32<<20), cmp.Or(l.ResponseBytes, 512<<10)
+	l.BufferedBytes = cmp.Or(l.BufferedBytes, max(256<<20, 2*l.BodyBytes, 2*l.UploadBytes))
 	l.Values, l.Depth, l.Work = cmp.Or(l.Values, 10_000), cmp.Or(l.Depth, 64), cmp.Or(l.Work, 200_000_000)
 	return l, nil
 }
 
 func (o *Options) settings(limits Limits) *engine.Settings {
-	s := &engine.Settings{Work: regex.Budget(limits.Work), LogOnly: o.LogOnly, FailOpen: o.FailOpen, Secrets: engine.NewSecrets(o.SecretNames)}
-	s.Site.Limits = body.Limits{Values: limits.Values, Depth: limits.Depth, Text: limits.Body}
-	s.Site.UploadSize, s.Site.Trusted = limits.Upload, slices.Clone(o.TrustedProxies)
+	s := &engine.Settings{Work: regex.Budget(limits.Work), LogOnly: o.Simulate, FailOpen: o.FailOpen, Secrets: engine.NewSecrets(o.SecretNames)}
+	s.Site.Limits = body.Limits{Values: limits.Values, Depth: limits.Depth, Text: limits.BodyBytes}
+	s.Site.UploadSize, s.Site.Trusted = limits.UploadBytes, slices.Clone(o.TrustedProxies)
 	if o.BuffersOf != nil {
 		s.Site.BufferRoom = o.BuffersOf.settings.Site.BufferRoom
 	} else {
 		s.Site.BufferRoom = new(atomic.Int64)
-		s.Site.BufferRoom.Store(int64(limits.Buffered))
+		s.Site.BufferRoom.Store(int64(limits.BufferedBytes))
 	}
-	s.Site.Lookup, s.Site.LookupBot = forMessages(o.Lookup), forMessages(o.LookupBot)
+	if lookup := o.LookupGeo; lookup != nil {
+		s.Site.LookupGeo = func(r *http.Request, client netip.Addr) message.Geo { return message.Geo(lookup(r, client)) }
+	}
+	if lookup := o.LookupBot; lookup != nil {
+		s.Site.LookupBot = func(r *http.Request, client netip.Addr) message.Bot { return message.Bot(lookup(r, client)) }
+	}
 	return s
-}
-
-func forMessages(lookup func(*http.Request, netip.Addr) Visitor) func(*http.Request, netip.Addr) message.Visitor {
-	if lookup == nil {
-		return nil
-	}
-	return func(r *http.Request, client netip.Addr) message.Visitor { return message.Visitor(lookup(r, client)) }
 }

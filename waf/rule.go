@@ -13,10 +13,10 @@ type Action string
 
 // The actions.
 const (
-	Block Action = engine.Block // answer the request, and run no more rules
-	Log   Action = engine.Log   // report the match and go on
-	Allow Action = engine.Allow // pass the request, and run no more rules of any ruleset
-	Skip  Action = engine.Skip  // go on without the rules that Rule.Skip names
+	Block Action = "block" // answer the request, and run no more rules
+	Log   Action = "log"   // report the match and go on
+	Allow Action = "allow" // pass the request, and run no more rules of any ruleset
+	Skip  Action = "skip"  // go on without the rules that Rule.Skip names
 )
 
 // Rule is a rule of your own.

@@ -69,7 +69,7 @@ func newPeer() *boom.TopK {
 
 // fitInHeap lowers MemoryBytes until what the allocator really hands out is within the limit.
 func fitInHeap() (options countmin.TopKOptions, heapBytes float64, err error) {
-	options = countmin.TopKOptions{K: k, MaxKeyLen: keyLen, MemoryBytes: memoryLimit}
+	options = countmin.TopKOptions{K: k, MaxKeyBytes: keyLen, MemoryBytes: memoryLimit}
 	for ; ; options.MemoryBytes -= 64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

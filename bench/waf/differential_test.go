@@ -45,7 +45,7 @@ func ours(t *testing.T, paranoia int) judge {
 	ruleset, err := crs.Ruleset(crs.Options{Paranoia: paranoia, InspectResponses: true})
 	require.NoError(t, err)
 	var o outcome
-	firewall, err := waf.New(waf.Options{Rulesets: []*waf.Ruleset{ruleset}, LogOnly: true, OnEvent: func(_ *http.Request, event waf.Event) {
+	firewall, err := waf.New(waf.Options{Rulesets: []*waf.Ruleset{ruleset}, Simulate: true, OnEvent: func(_ *http.Request, event waf.Event) {
 		o.rules, o.score = append(o.rules, event.Rule), o.score+event.Score
 	}})
 	require.NoError(t, err)

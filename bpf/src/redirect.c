@@ -1,4 +1,4 @@
-/* The redirector: it unwraps a tunnel packet for this server, or sends it on. daisychain.Decide is its twin. */
+/* The redirector: it unwraps a tunnel packet for this server, or sends it on. twin.Decide is its twin. */
 #include <linux/pkt_cls.h>
 
 #include "gue.h"

@@ -51,6 +51,6 @@ func drop(iface, text string, until time.Time) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("dropped %d packets, %d bytes\n", stats[0].Dropped, stats[0].Bytes)
+	fmt.Printf("dropped %d packets, %d bytes\n", stats.Rules[0].Dropped, stats.Rules[0].Bytes)
 	return nil
 }

@@ -30,7 +30,7 @@ func main() {
 	}))
 	defer origin.Close()
 	address := origin.Listener.Addr().String()
-	shared := cache.Options{Secrets: []string{rand.Text()}}
+	shared := cache.Options{Secrets: [][]byte{[]byte(rand.Text())}}
 	if endpoint := os.Getenv("S3_ENDPOINT"); endpoint != "" {
 		store, err := reserve.New(reserve.Options{
 			Endpoint: endpoint, Bucket: os.Getenv("S3_BUCKET"), AccessKey: os.Getenv("S3_ACCESS_KEY"), SecretKey: os.Getenv("S3_SECRET_KEY"),

@@ -180,9 +180,9 @@ func (a *Agent) note(what string, err error) {
 	}
 }
 
-// Drain asks for no new connections, and ends the routes. Drain(false) undoes it.
+// SetDraining asks for no new connections and ends the routes, or with false, undoes that.
 // [Status.Released] says when the server can stop.
-func (a *Agent) Drain(draining bool) {
+func (a *Agent) SetDraining(draining bool) {
 	a.change(func() {
 		if !draining {
 			a.drain = 0

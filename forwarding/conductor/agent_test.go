@@ -157,7 +157,7 @@ func TestADrainedServerIsToldWhenItIsSafeToStop(t *testing.T) {
 	withFour(t, func(t *testing.T, _ conductor.Store, servers []*server) {
 		s := servers[2]
 		s.holds.Store(true)
-		s.Drain(true)
+		s.SetDraining(true)
 		pass(2 * time.Second)
 		assert.False(t, s.isRouted.Load())
 		assert.Equal(t, []int{0, 0}, s.firsts())
@@ -174,7 +174,7 @@ func TestADrainedServerIsToldWhenItIsSafeToStop(t *testing.T) {
 		pass(3 * time.Second)
 		assert.True(t, s.Status().Released)
 
-		s.Drain(false)
+		s.SetDraining(false)
 		pass(2 * time.Second)
 		assert.True(t, s.isRouted.Load())
 		assert.Equal(t, []int{16, 16}, s.firsts())
@@ -331,7 +331,7 @@ func TestAnOperatorSeesTheCostAndCanForce(t *testing.T) {
 	withFour(t, func(t *testing.T, store conductor.Store, servers []*server) {
 		for _, s := range servers[1:] {
 			s.holds.Store(true)
-			s.Drain(true)
+			s.SetDraining(true)
 		}
 		pass(5 * time.Minute)
 		newcomer := newServer(t, 5, store).start(t)
@@ -371,11 +371,11 @@ func TestATableThatAllRefuseWithdrawsNobody(t *testing.T) {
 func TestASecondDrainIsNotReleasedOnTheFirstOnesWord(t *testing.T) {
 	withFour(t, func(t *testing.T, _ conductor.Store, servers []*server) {
 		s := servers[1]
-		s.Drain(true)
+		s.SetDraining(true)
 		pass(5 * time.Minute)
 		require.True(t, s.Status().Released)
-		s.Drain(false)
-		s.Drain(true)
+		s.SetDraining(false)
+		s.SetDraining(true)
 		assert.False(t, s.Status().Released, "the conductor may have given it buckets meanwhile")
 		pass(5 * time.Minute)
 		assert.True(t, s.Status().Released)

@@ -14,7 +14,7 @@ import (
 	"github.com/foreshore-go/foreshore/internal/promquery"
 )
 
-// PrometheusOptions configure [Prometheus].
+// PrometheusOptions configure [NewPrometheusSource].
 type PrometheusOptions struct {
 	// URL is the server's, without /api/v1. It is required.
 	URL string
@@ -26,9 +26,9 @@ type PrometheusOptions struct {
 	Client *http.Client
 }
 
-// Prometheus returns a source that reads the loads with an instant query. It fails if no series
+// NewPrometheusSource returns a source that reads the loads with an instant query. It fails if no series
 // names a server, or if two name the same one.
-func Prometheus(options PrometheusOptions) (LoadSource, error) {
+func NewPrometheusSource(options PrometheusOptions) (LoadSource, error) {
 	client, err := promquery.New(promquery.Options{URL: options.URL, Client: options.Client})
 	if err != nil {
 		return nil, fmt.Errorf("conductor: %w", err)

@@ -26,7 +26,7 @@ func TestSharesFollowTheLoadsInARealPrometheus(t *testing.T) {
 	}
 	url, stop := testlab.RequirePrometheus(t, t.TempDir(), history.String())
 	source := func(query string) conductor.LoadSource {
-		loads, err := conductor.Prometheus(conductor.PrometheusOptions{URL: url, Query: query})
+		loads, err := conductor.NewPrometheusSource(conductor.PrometheusOptions{URL: url, Query: query})
 		require.NoError(t, err)
 		return loads
 	}

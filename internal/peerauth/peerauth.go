@@ -70,7 +70,7 @@ type Endpoint struct {
 }
 
 // New checks the secrets. With none, it refuses every request. A nil transport means one that uses no proxy.
-func New(p Protocol, secrets []string, transport http.RoundTripper) (*Endpoint, error) {
+func New(p Protocol, secrets [][]byte, transport http.RoundTripper) (*Endpoint, error) {
 	if len(secrets) > maxSecrets {
 		return nil, fmt.Errorf("there are %d secrets: the limit is %d", len(secrets), maxSecrets)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func endpoint(t *testing.T, magic string) *Endpoint {
-	e, err := New(Protocol{Magic: magic}, []string{"a secret of sixteen bytes"}, nil)
+	e, err := New(Protocol{Magic: magic}, [][]byte{[]byte("a secret of sixteen bytes")}, nil)
 	require.NoError(t, err)
 	return e
 }

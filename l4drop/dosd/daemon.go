@@ -32,7 +32,8 @@ import (
 
 const checkAddrsEvery = 5 * time.Second
 
-var errClosed = errors.New("dosd: the daemon is closed")
+// ErrClosed is returned by the methods of a closed [Daemon].
+var ErrClosed = errors.New("dosd: the daemon is closed")
 
 // Daemon runs the loop on one chain, and owns that chain's Filter stage and its samples.
 // It is safe for concurrent use.
@@ -191,7 +192,7 @@ func (d *Daemon) Learn(finding fingerprint.Finding) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed.Err() != nil {
-		return errClosed
+		return ErrClosed
 	}
 	if err := d.loop.learn(time.Now(), finding); err != nil {
 		return fmt.Errorf("dosd: the peer's finding is refused: %w", err)
@@ -203,6 +204,9 @@ func (d *Daemon) Learn(finding fingerprint.Finding) error {
 func (d *Daemon) Stats() (Stats, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.closed.Err() != nil {
+		return Stats{}, ErrClosed
+	}
 	return d.loop.stats()
 }
 

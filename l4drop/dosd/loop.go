@@ -27,7 +27,7 @@ const (
 // filter is where rules run: in the kernel or in Go.
 type filter interface {
 	Set(*l4drop.Program) error
-	Stats() ([]l4drop.RuleStats, error)
+	Stats() (l4drop.Stats, error)
 }
 
 // loop decides which rules are in force. It is handed the time, and touches only its filter.
@@ -212,8 +212,8 @@ func (l *loop) count() (map[string]l4drop.RuleStats, error) {
 	if err != nil {
 		return nil, err
 	}
-	byID := make(map[string]l4drop.RuleStats, len(all))
-	for _, stats := range all {
+	byID := make(map[string]l4drop.RuleStats, len(all.Rules))
+	for _, stats := range all.Rules {
 		byID[stats.ID] = stats
 	}
 	for _, m := range l.inForce {

@@ -28,7 +28,7 @@ func (f goFilter) Set(program *l4drop.Program) error {
 	return nil
 }
 
-func (f goFilter) Stats() ([]l4drop.RuleStats, error) { return f.Evaluator.Stats(), nil }
+func (f goFilter) Stats() (l4drop.Stats, error) { return f.Evaluator.Stats(), nil }
 
 // NewSimulator returns a simulator that has seen no traffic.
 func NewSimulator(options Options) (*Simulator, error) {
@@ -43,10 +43,10 @@ func NewSimulator(options Options) (*Simulator, error) {
 	return s, nil
 }
 
-// Baseline teaches the detector a packet that is known to be normal, as [fingerprint.Detector.Learn] does.
-func (s *Simulator) Baseline(at time.Time, h packet.Header, established bool) {
+// LearnNormal teaches the detector a packet that is known to be normal, as [fingerprint.Detector.LearnNormal] does.
+func (s *Simulator) LearnNormal(at time.Time, h packet.Header, established bool) {
 	if sample := (fingerprint.Sample{Time: at, Header: h, Established: established}); !s.loop.isClaimed(sample) {
-		s.loop.detector.Learn(sample)
+		s.loop.detector.LearnNormal(sample)
 	}
 }
 

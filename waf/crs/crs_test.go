@@ -188,7 +188,7 @@ func TestSecretsStayOutOfEventsAndLogs(t *testing.T) {
 	quoted := url.QueryEscape(attack)
 	var log bytes.Buffer
 	firewall := waftest.New(t, waf.Options{
-		LogOnly: true, SecretNames: []string{"Motto"}, Logger: slog.New(slog.NewTextHandler(&log, nil)),
+		Simulate: true, SecretNames: []string{"Motto"}, Logger: slog.New(slog.NewTextHandler(&log, nil)),
 		OnEvent: func(_ *http.Request, e waf.Event) { fmt.Fprintln(&log, e) },
 	}, waftest.Compile(t, waf.Rule{ID: "own", Action: waf.Log, Expression: `any(lower(http.request.uri.args.values[*]) contains "script") or
 		http.cookie contains "script" or http.request.body.raw contains "script" or any(http.request.headers.values[*] contains "script")`}),

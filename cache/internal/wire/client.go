@@ -25,7 +25,7 @@ type Endpoint struct {
 }
 
 // New returns an endpoint that bears a silence of at most patience.
-func New(secrets []string, transport http.RoundTripper, patience time.Duration) (Endpoint, error) {
+func New(secrets [][]byte, transport http.RoundTripper, patience time.Duration) (Endpoint, error) {
 	e, err := peerauth.New(peerauth.Protocol{Magic: "FSCP\x01", Path: "/foreshore/cache", MaxBytes: 2 << 20}, secrets, transport)
 	return Endpoint{e, patience}, err
 }

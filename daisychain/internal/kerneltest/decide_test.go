@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/foreshore-go/foreshore/daisychain"
+	"github.com/foreshore-go/foreshore/daisychain/internal/twin"
 	"github.com/foreshore-go/foreshore/forwarding"
 	"github.com/foreshore-go/foreshore/internal/testlab"
 	"github.com/foreshore-go/foreshore/internal/testlab/balancetest"
@@ -164,12 +165,15 @@ func TestKernelAndGoDecideAlike(t *testing.T) {
 			reader, err := daisychain.NewCodec(secrets)
 			require.NoError(t, err)
 			header, inner, err := reader.Parse(payload)
-			action := daisychain.Decide(1, o.sets, header, inner, holds)
+			var action twin.Action
+			if err == nil {
+				action = twin.Decide(1, o.sets, header, inner, holds)
+			}
 			switch {
-			case err != nil || action >= daisychain.DropNotVIP:
+			case err != nil || action >= twin.DropNotVIP:
 				require.EqualValues(t, balancetest.TCDrop, verdict, "%x", payload)
 				countDrop(&want, err, action)
-			case action == daisychain.Keep:
+			case action == twin.Keep:
 				require.EqualValues(t, uint32(balancetest.TCContinue), verdict, "%x", payload)
 				require.Equal(t, slices.Concat(frame[:14], inner), out)
 				want.Kept++
@@ -189,13 +193,13 @@ func TestKernelAndGoDecideAlike(t *testing.T) {
 	}
 }
 
-func countDrop(stats *daisychain.Stats, err error, action daisychain.Action) {
+func countDrop(stats *daisychain.Stats, err error, action twin.Action) {
 	switch {
 	case errors.Is(err, daisychain.ErrBadTag):
 		stats.BadTag++
 	case err != nil:
 		stats.Malformed++
-	case action == daisychain.DropNotVIP:
+	case action == twin.DropNotVIP:
 		stats.NotVIP++
 	default:
 		stats.NotMember++

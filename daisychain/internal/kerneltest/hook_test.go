@@ -90,7 +90,7 @@ func TestKernelRulesThatSpareConnectionsRunAtTheOwner(t *testing.T) {
 	stats, err := filter.Stats()
 	require.NoError(t, err)
 	for i, packets := range []uint64{7, 1, 1, 3} {
-		assert.Equal(t, packets, stats[i].Packets, "%s counts each packet once", stats[i].ID)
+		assert.Equal(t, packets, stats.Rules[i].Packets, "%s counts each packet once", stats.Rules[i].ID)
 	}
 
 	quic := o.stranger(o.IPv4, 1, quicPort)

@@ -27,7 +27,7 @@ var (
 )
 
 func newHeavyHitters(seed uint64) (*countmin.TopK, error) {
-	return countmin.NewTopK(countmin.TopKOptions{K: maxTraits, MaxKeyLen: traitLen, MemoryBytes: 32 << 10, Seed: seed})
+	return countmin.NewTopK(countmin.TopKOptions{K: maxTraits, MaxKeyBytes: traitLen, MemoryBytes: 32 << 10, Seed: seed})
 }
 
 // nominate fills s.nominees with the terms worth combining: frequent values and prefixes,

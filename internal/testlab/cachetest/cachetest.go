@@ -13,7 +13,7 @@ import (
 )
 
 // Secrets lets caches talk to each other.
-func Secrets() []string { return []string{"a secret that only tests know"} }
+func Secrets() [][]byte { return [][]byte{[]byte("a secret that only tests know")} }
 
 // Origin counts the requests that it gives to Serve.
 type Origin struct {

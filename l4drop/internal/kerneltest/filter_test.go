@@ -52,7 +52,7 @@ func counters(t *testing.T, filter *l4drop.Filter) []l4drop.RuleStats {
 	t.Helper()
 	stats, err := filter.Stats()
 	require.NoError(t, err)
-	return stats
+	return stats.Rules
 }
 
 func from(src netip.Addr, port, length uint16) packet.Header {
@@ -149,7 +149,7 @@ func TestCountersFollowTheIDAcrossSwaps(t *testing.T) {
 		for _, stats := range counters(t, filter) {
 			require.Equal(t, want[stats.ID], stats.Packets)
 		}
-		require.Equal(t, twin.Stats(), counters(t, filter))
+		require.Equal(t, twin.Stats().Rules, counters(t, filter))
 	}
 }
 

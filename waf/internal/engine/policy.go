@@ -92,10 +92,10 @@ func check(settings *Settings, rulesets []*Ruleset) error {
 	var errs []error
 	for i, ruleset := range rulesets {
 		d := ruleset.description
-		if d.NeedsLookup != "" && settings.Site.Lookup == nil {
-			errs = append(errs, fmt.Errorf("rule %s uses a country or an ASN, but Options.Lookup is not set", d.NeedsLookup))
+		if d.NeedsLookup != "" && settings.Site.LookupGeo == nil {
+			errs = append(errs, fmt.Errorf("rule %s uses a country or an ASN, but Options.LookupGeo is not set", d.NeedsLookup))
 		}
-		if d.NeedsBotLookup != "" && settings.Site.Lookup == nil && settings.Site.LookupBot == nil {
+		if d.NeedsBotLookup != "" && settings.Site.LookupBot == nil {
 			errs = append(errs, fmt.Errorf("rule %s uses a bot field, but Options.LookupBot is not set", d.NeedsBotLookup))
 		}
 		for j, rule := range d.Rules {

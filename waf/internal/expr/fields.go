@@ -71,14 +71,14 @@ func addVisitorFields(fields map[string]*field) {
 	}
 	known := func(n int64) (int64, bool) { return n, n != 0 }
 	for names, f := range map[string]*field{
-		"ip.src.country ip.geoip.country":              word(func(s *State) string { return s.tx.Visitor().Country }),
-		"ip.src.continent ip.geoip.continent":          word(func(s *State) string { return s.tx.Visitor().Continent }),
-		"ip.src.asnum ip.geoip.asnum":                  number(func(s *State) (int64, bool) { return known(int64(s.tx.Visitor().ASN)) }),
-		"cf.bot_management.score":                      number(func(s *State) (int64, bool) { return known(int64(s.tx.Bot().BotScore)) }),
-		"cf.bot_management.verified_bot cf.client.bot": condition(func(s *State) bool { return s.tx.Bot().VerifiedBot }),
+		"ip.src.country ip.geoip.country":              word(func(s *State) string { return s.tx.Geo().Country }),
+		"ip.src.continent ip.geoip.continent":          word(func(s *State) string { return s.tx.Geo().Continent }),
+		"ip.src.asnum ip.geoip.asnum":                  number(func(s *State) (int64, bool) { return known(int64(s.tx.Geo().ASN)) }),
+		"cf.bot_management.score":                      number(func(s *State) (int64, bool) { return known(int64(s.tx.Bot().Score)) }),
+		"cf.bot_management.verified_bot cf.client.bot": condition(func(s *State) bool { return s.tx.Bot().Verified }),
 		"cf.bot_management.ja4":                        word(func(s *State) string { return s.tx.Bot().JA4 }),
-		"bot.name":                                     word(func(s *State) string { return s.tx.Bot().BotName }),
-		"bot.purpose":                                  word(func(s *State) string { return s.tx.Bot().BotPurpose }),
+		"bot.name":                                     word(func(s *State) string { return s.tx.Bot().Name }),
+		"bot.purpose":                                  word(func(s *State) string { return s.tx.Bot().Purpose }),
 		"bot.impostor":                                 condition(func(s *State) bool { return s.tx.Bot().Impostor }),
 	} {
 		f.visitor = strings.HasPrefix(names, "ip.")

@@ -26,11 +26,11 @@ func (m *Message) make(c Collection) {
 	case Cookies:
 		m.makeCookies()
 	case Country:
-		if code := m.Visitor().Country; code != "" {
+		if code := m.Geo().Country; code != "" {
 			m.add(c, "COUNTRY_CODE", code)
 		}
 	case Continent:
-		if code := m.Visitor().Continent; code != "" {
+		if code := m.Geo().Continent; code != "" {
 			m.add(c, "COUNTRY_CONTINENT", code)
 		}
 	case ResponseHeaders:

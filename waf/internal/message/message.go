@@ -12,25 +12,26 @@ import (
 	"github.com/foreshore-go/foreshore/waf/internal/text"
 )
 
-// Visitor is what the host knows about a client.
-type Visitor struct {
-	Country     string
-	Continent   string
-	ASN         uint32
-	BotScore    int
-	VerifiedBot bool
-	Impostor    bool
-	BotName     string
-	BotPurpose  string
-	JA4         string
+// Geo is where the host says that a client is.
+type Geo struct {
+	Country, Continent string
+	ASN                uint32
+}
+
+// Bot is what the host says that a client is.
+type Bot struct {
+	Score              int
+	Verified, Impostor bool
+	Name, Purpose, JA4 string
 }
 
 // Site is what all the requests of one firewall share.
 type Site struct {
-	Limits            body.Limits
-	UploadSize        int
-	Trusted           clientip.Trusted
-	Lookup, LookupBot func(*http.Request, netip.Addr) Visitor
+	Limits     body.Limits
+	UploadSize int
+	Trusted    clientip.Trusted
+	LookupGeo  func(*http.Request, netip.Addr) Geo
+	LookupBot  func(*http.Request, netip.Addr) Bot
 	// BufferRoom is how many more bytes of large bodies may be held.
 	BufferRoom *atomic.Int64
 }
@@ -67,7 +68,8 @@ type Message struct {
 	made   uint64 // a bit for each collection
 
 	client                netip.Addr
-	visitor, bot          Visitor
+	geo                   Geo
+	bot                   Bot
 	lookedUp, lookedUpBot bool
 
 	content content
@@ -84,8 +86,8 @@ func (m *Message) Reset() {
 	m.Arena.Reset()
 	m.parser.Reset()
 	m.Request, m.Site, m.Faults, m.made = nil, nil, 0, 0
-	m.client, m.visitor, m.lookedUp, m.content = netip.Addr{}, Visitor{}, false, content{}
-	m.bot, m.lookedUpBot = Visitor{}, false
+	m.client, m.geo, m.lookedUp, m.content = netip.Addr{}, Geo{}, false, content{}
+	m.bot, m.lookedUpBot = Bot{}, false
 }
 
 // Spend takes work from the budget, and reports whether it was there.
@@ -102,20 +104,17 @@ func (m *Message) Client() netip.Addr {
 	return m.client
 }
 
-// Visitor asks the host about the client, once.
-func (m *Message) Visitor() *Visitor {
-	if !m.lookedUp && m.Site.Lookup != nil {
-		m.visitor, m.lookedUp = m.Site.Lookup(m.Request, m.Client()), true
+// Geo asks the host where the client is, once.
+func (m *Message) Geo() *Geo {
+	if !m.lookedUp && m.Site.LookupGeo != nil {
+		m.geo, m.lookedUp = m.Site.LookupGeo(m.Request, m.Client()), true
 	}
-	return &m.visitor
+	return &m.geo
 }
 
 // Bot asks the host what kind of client it is, once.
-func (m *Message) Bot() *Visitor {
-	if m.Site.LookupBot == nil {
-		return m.Visitor()
-	}
-	if !m.lookedUpBot {
+func (m *Message) Bot() *Bot {
+	if !m.lookedUpBot && m.Site.LookupBot != nil {
 		m.bot, m.lookedUpBot = m.Site.LookupBot(m.Request, m.Client()), true
 	}
 	return &m.bot

@@ -69,7 +69,7 @@ var withoutArgument = map[string]func(*Input, string) bool{
 	"detectxss":            detectXSS,
 	"validateurlencoding":  func(in *Input, value string) bool { return in.Spend(len(value)) && hasBadEscape(value) },
 	"validateutf8encoding": func(in *Input, value string) bool { return in.Spend(len(value)) && !utf8.ValidString(value) },
-	"geolookup":            func(in *Input, _ string) bool { return in.Visitor().Country != "" },
+	"geolookup":            func(in *Input, _ string) bool { return in.Geo().Country != "" },
 }
 
 // New returns an operator. readList gives the entries of a data file.

@@ -18,7 +18,7 @@ const (
 // Compile compiles one pattern. If it is at fault, the error is a *regex.Error.
 func Compile(pattern string, bytes bool) (*regex.Regexp, error) {
 	return withMemory(1, func(memory int) (*regex.Regexp, error) {
-		return regex.Compile(pattern, regex.Options{Bytes: bytes, ScanMemory: memory})
+		return regex.Compile(pattern, regex.Options{Bytes: bytes, ScanBytes: memory})
 	})
 }
 
@@ -38,7 +38,7 @@ type Shared struct{ set *regex.Set }
 // NewShared fails if a pattern is at fault, or if they are too many.
 func NewShared(patterns []string, bytes bool) (*Shared, error) {
 	set, err := withMemory(len(patterns), func(memory int) (*regex.Set, error) {
-		return regex.CompileSet(patterns, regex.Options{Bytes: bytes, ScanMemory: memory})
+		return regex.CompileSet(patterns, regex.Options{Bytes: bytes, ScanBytes: memory})
 	})
 	if err != nil {
 		return nil, err

@@ -169,7 +169,7 @@ func (b *Balancer) resume(from Handover) error {
 	if err != nil {
 		return err
 	}
-	agent.Drain(from.Draining)
+	agent.SetDraining(from.Draining)
 	b.agent.Store(agent)
 	return nil
 }

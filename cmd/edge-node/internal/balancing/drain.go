@@ -14,7 +14,7 @@ import (
 // Drain withdraws the routes and asks for no new connections, or with false, undoes that.
 func (b *Balancer) Drain(draining bool) {
 	b.opts.Logger.Info("draining", "now", draining)
-	b.agent.Load().Drain(draining)
+	b.agent.Load().SetDraining(draining)
 }
 
 // Force has the conductor make the moves that wait for live connections.
@@ -29,7 +29,7 @@ func (b *Balancer) Withdraw(ctx context.Context) {
 	}
 	b.hasWithdrawn = true
 	agent := b.agent.Load()
-	agent.Drain(true)
+	agent.SetDraining(true)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// Once more after its own table says so, for the other balancers to get the same.

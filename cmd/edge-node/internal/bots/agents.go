@@ -36,7 +36,7 @@ type agentMemo struct {
 }
 
 func newAgentMatcher(patterns []string) (*agentMatcher, error) {
-	set, err := regex.CompileSet(patterns, regex.Options{Bytes: true, ScanMemory: scanMemory})
+	set, err := regex.CompileSet(patterns, regex.Options{Bytes: true, ScanBytes: scanMemory})
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package caching
 
 import (
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
@@ -50,9 +49,7 @@ func Open(opts Options) (_ *Cache, err error) {
 	}
 	if opts.Cluster != nil {
 		local.Name, local.Transport = "foreshore-"+node.DataCentre, opts.Cluster.Transport()
-		for _, key := range cluster.Keys(node.Cluster.Secrets, "cache") {
-			local.Secrets = append(local.Secrets, hex.EncodeToString(key))
-		}
+		local.Secrets = cluster.Keys(node.Cluster.Secrets, "cache")
 	}
 	defer func() {
 		if err != nil {

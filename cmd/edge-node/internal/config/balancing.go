@@ -227,7 +227,7 @@ func (d *decoder) prometheusLoad(v value) conductor.LoadSource {
 	var o conductor.PrometheusOptions
 	faults := len(d.problems)
 	d.mapping(v, fields{"url": scalar(d, &o.URL, asIs), "query": scalar(d, &o.Query, asIs), "label": scalar(d, &o.Label, asIs)}, "url", "query")
-	loads, err := conductor.Prometheus(o)
+	loads, err := conductor.NewPrometheusSource(o)
 	if err != nil && len(d.problems) == faults {
 		d.fail(v, "%s", strings.TrimPrefix(err.Error(), "conductor: "))
 	}

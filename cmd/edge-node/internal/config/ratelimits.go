@@ -19,7 +19,7 @@ type RateLimit struct {
 
 // trialTable lets a limit be checked without the memory of a real one.
 var trialTable = sync.OnceValues(func() (*ratelimit.Table, error) {
-	return ratelimit.NewTable(ratelimit.TableOptions{Memory: 64 << 10})
+	return ratelimit.NewTable(ratelimit.TableOptions{MemoryBytes: 64 << 10})
 })
 
 func (d *decoder) rateLimits(into *[]RateLimit) func(value) {

@@ -49,10 +49,10 @@ type WAF struct {
 
 // New makes the firewall for one site. The options bring what the file does not say.
 func (w *WAF) New(node *Node, opts waf.Options) (*waf.Firewall, error) {
-	opts.Rulesets, opts.LogOnly, opts.Limits, opts.FailOpen = w.Rulesets, w.Mode == Log, w.Limits, w.FailOpen
+	opts.Rulesets, opts.Simulate, opts.Limits, opts.FailOpen = w.Rulesets, w.Mode == Log, w.Limits, w.FailOpen
 	opts.SecretNames, opts.TrustedProxies = w.SecretNames, node.TrustedProxies
 	if databases := node.Databases; len(databases) > 0 {
-		opts.Lookup = func(_ *http.Request, client netip.Addr) waf.Visitor { return geo.Lookup(databases, client) }
+		opts.LookupGeo = func(_ *http.Request, client netip.Addr) waf.Geo { return geo.Lookup(databases, client) }
 	}
 	if opts.LookupBot == nil {
 		opts.LookupBot = knowNothing
@@ -70,7 +70,7 @@ func (w *WAF) New(node *Node, opts waf.Options) (*waf.Firewall, error) {
 	return firewall, errors.Join(errs...)
 }
 
-func knowNothing(*http.Request, netip.Addr) waf.Visitor { return waf.Visitor{} }
+func knowNothing(*http.Request, netip.Addr) waf.Bot { return waf.Bot{} }
 
 // isDormant reports whether an ID is that of an OWASP rule that does not run, so that lowering the paranoia level
 // or turning the set off breaks no file. Those are the IDs that a rule may skip.
@@ -121,9 +121,9 @@ func (d *decoder) waf(v value) *WAF {
 		"disabled":     d.texts(&w.Disabled, maxFirewallRules, asIs),
 		"secret_names": d.texts(&w.SecretNames, maxNames, asIs),
 		"limits": d.section(fields{
-			"body_size":     scalar(d, &w.Limits.Body, bufferSize),
-			"upload_size":   scalar(d, &w.Limits.Upload, bufferSize),
-			"response_size": scalar(d, &w.Limits.Response, bufferSize),
+			"body_size":     scalar(d, &w.Limits.BodyBytes, bufferSize),
+			"upload_size":   scalar(d, &w.Limits.UploadBytes, bufferSize),
+			"response_size": scalar(d, &w.Limits.ResponseBytes, bufferSize),
 			"values":        scalar(d, &w.Limits.Values, countUpTo(1_000_000)),
 			"depth":         scalar(d, &w.Limits.Depth, countUpTo(10_000)),
 			"work":          scalar(d, &work, countUpTo(2_000_000_000)),
@@ -149,11 +149,11 @@ func (d *decoder) waf(v value) *WAF {
 func (d *decoder) checkFirewalls(node *Node) {
 	var opts waf.Options
 	if d.sitesOnly { // each node says for itself whether it has the databases
-		opts.Lookup = knowNothing
+		opts.LookupGeo = func(*http.Request, netip.Addr) waf.Geo { return waf.Geo{} }
 	}
 	for _, v := range d.sound {
 		if _, err := d.bySection[d.resolve(v)].New(node, opts); err != nil {
-			reword := strings.NewReplacer("waf: ", "", "Options.Lookup is not set", "node.mmdb_files names no database")
+			reword := strings.NewReplacer("waf: ", "", "Options.LookupGeo is not set", "node.mmdb_files names no database")
 			for line := range strings.SplitSeq(err.Error(), "\n") {
 				d.fail(v, "%s", reword.Replace(line))
 			}

@@ -17,7 +17,7 @@ func TestEveryFirewallKey(t *testing.T) {
 	shop, blog := c.Sites[0].WAF, c.Sites[1].WAF
 	assert.Equal(t, &WAF{
 		Mode: Block, CRSMode: Block, OwnRules: 2, Rulesets: shop.Rulesets, owasp: shop.owasp, FailOpen: true, Disabled: []string{"920350"}, SecretNames: []string{"motto"},
-		Limits: waf.Limits{Body: 2 << 20, Upload: 8 << 20, Response: 64 << 10, Values: 500, Depth: 16, Work: 50e6},
+		Limits: waf.Limits{BodyBytes: 2 << 20, UploadBytes: 8 << 20, ResponseBytes: 64 << 10, Values: 500, Depth: 16, Work: 50e6},
 	}, shop)
 	assert.EqualValues(t, 64<<20, c.Node.Limits.InspectedBodies)
 	assert.Same(t, shop.Rulesets[1], blog.Rulesets[0], "sites share one compiled set")

@@ -41,7 +41,7 @@ func Open(path string) (Database, error) {
 
 // Lookup takes each field from the first database that has it. It reads the layout of MaxMind and DB-IP, and
 // the flat one of IPinfo.
-func Lookup(databases []Database, client netip.Addr) (v waf.Visitor) {
+func Lookup(databases []Database, client netip.Addr) (v waf.Geo) {
 	for _, db := range databases {
 		record := db.reader.Lookup(client)
 		if !record.Found() {

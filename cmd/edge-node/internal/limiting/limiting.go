@@ -55,7 +55,7 @@ func (l *Ledger) Table() (*ratelimit.Table, error) {
 	if table := l.table.Load(); table != nil {
 		return table, nil
 	}
-	opts := ratelimit.TableOptions{Memory: int(l.opts.Node.Limits.RateLimitMemory)}
+	opts := ratelimit.TableOptions{MemoryBytes: int(l.opts.Node.Limits.RateLimitMemory)}
 	if l.opts.Cluster != nil {
 		opts.Secret = cluster.Keys(l.opts.Node.Cluster.Secrets, "rate limits")[0]
 	}

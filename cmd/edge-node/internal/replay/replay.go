@@ -67,7 +67,7 @@ func (r *Replay) Learn(capture Source) (learnt int, err error) {
 	err = each(capture, &clock{}, func(p *arrival) error {
 		if p.isIP && !p.isCut {
 			learnt++
-			r.simulator.Baseline(p.at, p.header, p.established)
+			r.simulator.LearnNormal(p.at, p.header, p.established)
 		}
 		return nil
 	})

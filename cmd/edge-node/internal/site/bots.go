@@ -57,28 +57,28 @@ func (s *Site) assessing(next http.Handler) http.Handler {
 }
 
 // lookUpBot assesses the request afresh, which costs no more than carrying the result here in a copy of it.
-func (s *Site) lookUpBot(r *http.Request, _ netip.Addr) waf.Visitor {
+func (s *Site) lookUpBot(r *http.Request, _ netip.Addr) waf.Bot {
 	var a bots.Assessment
 	fingerprint := ja4.FromContext(r.Context())
 	if !s.botsBlock.isOff.Load() {
 		a = s.bots.Assess(r, fingerprint)
 	}
-	return visitorOf(a, fingerprint)
+	return botOf(a, fingerprint)
 }
 
 // OfflineBotLookup tells rules what a node would about a saved request, without asking DNS.
-func OfflineBotLookup(c *config.Site, node *config.Node) func(*http.Request, netip.Addr) waf.Visitor {
+func OfflineBotLookup(c *config.Site, node *config.Node) func(*http.Request, netip.Addr) waf.Bot {
 	detector := detectorFor(c, node)
 	detector.Verifier = bots.Offline()
-	return func(r *http.Request, _ netip.Addr) waf.Visitor {
-		return visitorOf(detector.Assess(r, ""), "")
+	return func(r *http.Request, _ netip.Addr) waf.Bot {
+		return botOf(detector.Assess(r, ""), "")
 	}
 }
 
-func visitorOf(a bots.Assessment, fingerprint string) waf.Visitor {
-	v := waf.Visitor{BotScore: a.Score, VerifiedBot: a.Verdict == bots.Verified, Impostor: a.Verdict == bots.Impostor, JA4: fingerprint}
+func botOf(a bots.Assessment, fingerprint string) waf.Bot {
+	v := waf.Bot{Score: a.Score, Verified: a.Verdict == bots.Verified, Impostor: a.Verdict == bots.Impostor, JA4: fingerprint}
 	if a.Crawler != nil {
-		v.BotName, v.BotPurpose = a.Crawler.Name, string(a.Crawler.Purpose)
+		v.Name, v.Purpose = a.Crawler.Name, string(a.Crawler.Purpose)
 	}
 	return v
 }

@@ -28,7 +28,7 @@ func reloader(t *testing.T) (*Router, func(config.Site) *Site) {
 	t.Cleanup(server.Close)
 	pool := origin.NewPool(origin.PoolOptions{})
 	t.Cleanup(pool.Close)
-	table, err := ratelimit.NewTable(ratelimit.TableOptions{Memory: 64 << 10})
+	table, err := ratelimit.NewTable(ratelimit.TableOptions{MemoryBytes: 64 << 10})
 	require.NoError(t, err)
 	rt, err := NewRouter(Options{Pool: pool, Logger: slog.New(slog.DiscardHandler), RateLimits: func() (*ratelimit.Table, error) { return table, nil }})
 	require.NoError(t, err)

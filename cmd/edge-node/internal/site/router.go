@@ -63,7 +63,7 @@ type Router struct {
 func NewRouter(opts Options) (*Router, error) {
 	rt := &Router{opts: opts, nowhere: &Site{selfSigned: selfSigner([]string{config.AnyHost}), counters: new(counters)}}
 	var err error
-	rt.opts.buffers, err = waf.New(waf.Options{Limits: waf.Limits{Buffered: int(opts.Node.Limits.InspectedBodies)}})
+	rt.opts.buffers, err = waf.New(waf.Options{Limits: waf.Limits{BufferedBytes: int(opts.Node.Limits.InspectedBodies)}})
 	return rt, err
 }
 

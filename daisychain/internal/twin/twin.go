@@ -1,10 +1,12 @@
-package daisychain
+// Package twin is the redirector's decision in plain Go, which the tests hold the kernel's program to.
+package twin
 
 import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
 
+	"github.com/foreshore-go/foreshore/daisychain"
 	"github.com/foreshore-go/foreshore/forwarding"
 	"github.com/foreshore-go/foreshore/packet"
 )
@@ -23,25 +25,13 @@ const (
 	DropNotMember
 )
 
-// String returns the action in words.
-func (a Action) String() string {
-	if a < Keep || a > DropNotMember {
-		return "no action"
-	}
-	return [...]string{"keep", "send on", "drop: not a VIP", "drop: not a member"}[a-Keep]
-}
-
 // Sockets reports whether this server holds a flow: whether it has a TCP socket for it, even a
 // half-open one, or a connected UDP socket. A listener does not count. segment starts at the
 // TCP header, so that a SYN cookie can be checked; it is nil for UDP and for ICMP errors.
 type Sockets func(protocol packet.Protocol, flow forwarding.Flow, segment []byte) bool
 
-// Decide is the [Redirector]'s decision in plain Go, for a header and a packet from [Codec.Parse]
-// that have reached the server self.
-func Decide(self forwarding.ServerID, sets []forwarding.TrafficSet, h Header, inner []byte, holds Sockets) Action {
-	if firstWord(h, inner) == 0 {
-		return DropNotVIP
-	}
+// Decide decides on a header and a packet from [daisychain.Codec.Parse] that have reached the server self.
+func Decide(self forwarding.ServerID, sets []forwarding.TrafficSet, h daisychain.Header, inner []byte, holds Sockets) Action {
 	src, dst := addresses(inner, inner[0]>>4 == 6)
 	isVIP, isMember := false, false
 	for i := range sets {
