@@ -39,7 +39,9 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), checkCommand(), statusCommand(), purgeCommand(), upgradeCommand(), demoCommand(), replayCommand(), captureCommand(),
 		applyCommand(), historyCommand(), rollbackCommand(), rolloutCommand(), switchCommand(), storeCommand(), drainCommand(),
+		versionCommand(),
 	)
+	addCompletion(root)
 	return root
 }
 

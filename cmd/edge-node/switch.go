@@ -13,6 +13,13 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
 
+var (
+	switchBlocks = []string{
+		site.FloodsBlock, site.HTTPFloodsBlock, site.SheddingBlock, site.BotsBlock, site.WAFBlock, site.RuleBlock, site.RateLimitBlock, site.CacheBlock,
+	}
+	switchStates = []string{"off", "on", "reset"}
+)
+
 func switchCommand() *cobra.Command {
 	var (
 		request  plane.Flip
@@ -32,6 +39,7 @@ a restart, and overrules one that was set for all.`,
 		Example: `  edge-node switch rule 942100 off --site shop
   edge-node switch waf off --everywhere -m "It blocks checkout"
   edge-node switch waf reset --staged`,
+		ValidArgsFunction: completeFlip,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return listSwitches(cmd, dataDir)
@@ -61,21 +69,27 @@ func parseFlip(args []string, into *plane.Flip) error {
 	if block == site.RuleBlock || block == site.RateLimitBlock && len(args) > 2 {
 		wanted = 3
 	}
-	blocks := []string{
-		site.FloodsBlock, site.HTTPFloodsBlock, site.SheddingBlock, site.BotsBlock, site.WAFBlock, site.RuleBlock, site.RateLimitBlock, site.CacheBlock,
-	}
 	switch {
-	case !slices.Contains(blocks, block):
+	case !slices.Contains(switchBlocks, block):
 		return fmt.Errorf("%q cannot be switched", args[0])
 	case len(args) != wanted:
 		return errors.New("wrong number of arguments")
-	case !slices.Contains([]string{"off", "on", "reset"}, state):
+	case !slices.Contains(switchStates, state):
 		return fmt.Errorf("%q is not off, on or reset", args[len(args)-1])
 	case wanted == 3:
 		into.Switch.Rule = args[1]
 	}
 	into.Switch.Block, into.Switch.On, into.Reset = block, state == "on", state == "reset"
 	return nil
+}
+
+func completeFlip(_ *cobra.Command, args []string, _ string) (words []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		words = switchBlocks
+	} else if !slices.Contains(switchStates, args[len(args)-1]) && parseFlip(append(slices.Clip(args), "off"), new(plane.Flip)) == nil {
+		words = switchStates
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp
 }
 
 func listSwitches(cmd *cobra.Command, dataDir string) error {
