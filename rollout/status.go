@@ -17,10 +17,12 @@ type Status struct {
 	// Latest is the last entry of the history, with the rollout's stage and outcome.
 	Latest Entry `json:"latest,omitzero"`
 
-	// Stage counts from 1 to Stages. It and the next four are zero unless a rollout is in progress.
-	Stage  int  `json:"stage,omitzero"`
-	Stages int  `json:"stages,omitzero"`
-	Paused bool `json:"paused,omitzero"`
+	// Stage counts from 1 to Stages. It and the next five are zero unless a rollout is in progress.
+	Stage  int `json:"stage,omitzero"`
+	Stages int `json:"stages,omitzero"`
+	// StageNames has the name of each stage, in order.
+	StageNames []string `json:"stage_names,omitzero"`
+	Paused     bool     `json:"paused,omitzero"`
 	// Holding says why the stage has not passed.
 	Holding  string    `json:"holding,omitzero"`
 	SoakEnds time.Time `json:"soak_ends,omitzero"`
@@ -56,6 +58,9 @@ func (c *Controller) Status() Status {
 	s.Latest.Version = s.Latest.Version.clone()
 	if p := c.state.Rollout; c.state.active() {
 		s.Stage, s.Stages, s.Paused, s.Holding, s.SoakEnds = p.Stage+1, len(p.Plan.Stages), p.Paused, c.holding, c.stage.SoakEnds()
+		for _, stage := range p.Plan.Stages {
+			s.StageNames = append(s.StageNames, stage.Name)
+		}
 	}
 	now := time.Now()
 	for _, m := range c.fleet.byName {

@@ -1,4 +1,4 @@
-// Package admin serves a node's metrics and status to whoever has its token. Nothing here changes the node.
+// Package admin serves a node's metrics, status and dashboard to whoever has its token. Nothing here changes the node.
 package admin
 
 import (
@@ -19,6 +19,7 @@ import (
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/dashboard"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
@@ -36,6 +37,8 @@ type Options struct {
 	TokenFile string
 	Dir       *datadir.Dir
 	Status    func() control.Status
+	// Dashboard is first read at Serve.
+	Dashboard dashboard.Source
 	// Process may be nil.
 	Process *handover.Process
 	Logger  *slog.Logger
@@ -45,6 +48,7 @@ type Options struct {
 type Server struct {
 	http     *http.Server
 	listener net.Listener
+	board    *dashboard.Dashboard
 	serving  sync.WaitGroup
 }
 
@@ -61,10 +65,13 @@ func Listen(opts Options) (*Server, error) {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", metricsHandler(opts.Status))
 	routes.Handle("GET "+control.StatusPath, control.StatusHandler(opts.Status))
+	board := dashboard.New(opts.Dashboard, opts.Address)
+	guard := func(next http.Handler) http.Handler { return requireToken(token, next) }
 	return &Server{
+		board:    board,
 		listener: netutil.LimitListener(listener, maxConnections),
 		http: &http.Server{
-			Handler:        requireToken(token, routes),
+			Handler:        board.Handler(guard, guard(routes)),
 			ReadTimeout:    5 * time.Second,
 			WriteTimeout:   30 * time.Second,
 			MaxHeaderBytes: 16 << 10,
@@ -78,6 +85,7 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 
 // Serve starts answering, and returns.
 func (s *Server) Serve() {
+	s.board.Start()
 	s.serving.Go(func() {
 		_ = s.http.Serve(s.listener) // ends with Close; the sites do not depend on it
 	})
@@ -94,6 +102,7 @@ func (s *Server) Close() {
 	s.http.Close()
 	s.listener.Close()
 	s.serving.Wait()
+	s.board.Close()
 }
 
 func loadToken(opts Options) (string, error) {

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/netip"
 	"path"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -69,6 +70,7 @@ type Balancer struct {
 	load      processorLoad
 	isLocal   atomic.Bool
 	quic      atomic.Int64
+	inForce   atomic.Pointer[[]forwarding.TrafficSet]
 
 	// These two are made afresh when a failed upgrade is taken back.
 	redirector atomic.Pointer[daisychain.Redirector]
@@ -192,8 +194,11 @@ func (b *Balancer) apply(sets []forwarding.TrafficSet) error {
 	if b.opts.beforeApply != nil {
 		b.opts.beforeApply(sets)
 	}
-	if err := b.forwarder.Set(sets); err != nil || len(sets) < len(b.opts.Ports) || b.isLocal.Load() {
+	if err := b.forwarder.Set(sets); err != nil {
 		return err
+	}
+	if b.inForce.Store(new(slices.Clone(sets))); len(sets) < len(b.opts.Ports) || b.isLocal.Load() {
+		return nil
 	}
 	err := anycast.AddLocal(b.opts.Config.VIPs...)
 	b.isLocal.Store(err == nil)

@@ -40,7 +40,9 @@ type Stats struct {
 	NormalRate       float64 `json:"normal_rate"`
 	Learning         bool    `json:"learning"`
 	OriginStruggling bool    `json:"origin_struggling"`
-	Rules            []Rule  `json:"rules"`
+	// LogOnly says that the rules refuse nothing.
+	LogOnly bool   `json:"log_only"`
+	Rules   []Rule `json:"rules"`
 }
 
 // Stats returns the counters, and the rules in force at now.
@@ -49,7 +51,7 @@ func (d *Detector) Stats(now time.Time) Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats := Stats{
-		Blocked: s.blocked.Load(), Limited: s.limited.Load(), Logged: s.logged.Load(), RulesMade: s.rulesMade, Learning: s.isLearning,
+		Blocked: s.blocked.Load(), Limited: s.limited.Load(), Logged: s.logged.Load(), RulesMade: s.rulesMade, Learning: s.isLearning, LogOnly: d.opts.LogOnly,
 	}
 	epoch := s.epoch.Load()
 	if epoch == nil {

@@ -35,6 +35,8 @@ type Options struct {
 	// Origins says how origins are reached. They are dialled on any goroutine, so a node that was
 	// started inside a network namespace needs a Dial that enters it.
 	Origins origin.PoolOptions
+	// AtInterface runs a function in the network namespace that has the node's interface. Nil means the caller's.
+	AtInterface func(func() error) error
 	// Process lets the node take over from another process, and hand over to one. Nil does neither.
 	Process *handover.Process
 }
@@ -69,6 +71,9 @@ func Start(c config.Config, opts Options) (*Node, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	if opts.Stdout == nil {
 		opts.Stdout = os.Stdout
+	}
+	if opts.AtInterface == nil {
+		opts.AtInterface = func(f func() error) error { return f() }
 	}
 	n := &Node{config: c.WithDefaults(), opts: opts, started: time.Now()}
 	n.prepareUpgrades()

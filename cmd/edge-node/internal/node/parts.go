@@ -115,6 +115,7 @@ func (n *Node) listenAdmin() (err error) {
 		TokenFile: n.config.Node.AdminTokenFile,
 		Dir:       n.dir,
 		Status:    n.Status,
+		Dashboard: n.dashboardSource(),
 		Process:   n.opts.Process,
 		Logger:    n.opts.Logger,
 	})
@@ -145,7 +146,11 @@ func (n *Node) filterPackets() (err error) {
 	if err := n.takePackets(&opts); err != nil {
 		return err
 	}
-	if n.packets, err = packetpath.Start(opts); err == nil {
+	start := func() (err error) {
+		n.packets, err = packetpath.Start(opts)
+		return err
+	}
+	if err = n.opts.AtInterface(start); err == nil {
 		n.onStop(n.packets.Close)
 		n.plane.ControlFloods(n.packets.SwitchFloods)
 		n.onStop(func() { n.plane.ControlFloods(nil) })

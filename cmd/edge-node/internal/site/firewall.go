@@ -31,6 +31,7 @@ const panicLimit = "limit:panic"
 
 func (s *Site) newFirewall(opts *Options) (f *firewall, err error) {
 	f = &firewall{}
+	kept := rate.NewLimiter(eventRate, eventBurst)
 	if s.config.OnPanic.PassWAF {
 		passing := *s.config.WAF
 		passing.Disabled = append(slices.Clip(passing.Disabled), panicLimit)
@@ -46,6 +47,9 @@ func (s *Site) newFirewall(opts *Options) (f *firewall, err error) {
 			}
 			if event.Action == waf.Block && !event.Simulated {
 				f.blockers.LoadOrStore(r, event.Rule)
+			}
+			if (event.Action == waf.Block || event.Action == waf.Log) && kept.Allow() {
+				opts.events.add(newFirewallEvent(s.name, opts.Node.TrustedProxies, r, &event))
 			}
 		},
 	})

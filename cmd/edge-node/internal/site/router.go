@@ -44,6 +44,7 @@ type Options struct {
 
 	// buffers only holds the bound on the bodies that all firewalls keep.
 	buffers *waf.Firewall
+	events  *recentEvents
 }
 
 // Router serves one set of sites at a time. It is safe for concurrent use.
@@ -62,6 +63,7 @@ type Router struct {
 // NewRouter returns a router that refuses every request until its first Swap.
 func NewRouter(opts Options) (*Router, error) {
 	rt := &Router{opts: opts, nowhere: &Site{selfSigned: selfSigner([]string{config.AnyHost}), counters: new(counters)}}
+	rt.opts.events = new(recentEvents)
 	var err error
 	rt.opts.buffers, err = waf.New(waf.Options{Limits: waf.Limits{BufferedBytes: int(opts.Node.Limits.InspectedBodies)}})
 	return rt, err

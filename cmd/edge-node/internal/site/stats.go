@@ -15,8 +15,8 @@ import (
 
 var (
 	protocols = [...]string{"http/1.1", "h2", "h3"}
-	// durationBounds are the upper ends of the histogram's buckets, in milliseconds.
-	durationBounds = [...]time.Duration{1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000, 60_000}
+	// durationBounds are the upper ends of the histogram's buckets, in microseconds.
+	durationBounds = [...]time.Duration{100, 250, 500, 1e3, 2.5e3, 5e3, 10e3, 25e3, 50e3, 100e3, 250e3, 500e3, 1e6, 2.5e6, 10e6, 60e6}
 )
 
 // Stats counts one site's requests. Clients can add no key to it.
@@ -72,6 +72,8 @@ type counters struct {
 	mu       sync.Mutex
 	failures map[origin.Cause]uint64
 	panics   map[string]uint64
+	// taken is what TakeTraffic has returned so far.
+	taken Traffic
 }
 
 func (c *counters) notePanic(block string) {
@@ -100,7 +102,7 @@ func (c *counters) add(r *http.Request, rec *recorder, elapsed time.Duration) {
 	c.outcomes[rec.outcome].Add(1)
 	if rec.status != http.StatusSwitchingProtocols { // a WebSocket's life is not a latency
 		bucket := 0
-		for bucket < len(durationBounds) && elapsed > durationBounds[bucket]*time.Millisecond {
+		for bucket < len(durationBounds) && elapsed > durationBounds[bucket]*time.Microsecond {
 			bucket++
 		}
 		c.durations[bucket].Add(1)
@@ -158,7 +160,7 @@ func (s *Site) stats() Stats {
 	for i := range c.durations {
 		stats.Durations.Count += c.durations[i].Load()
 		if i < len(durationBounds) {
-			stats.Durations.AtMost[float64(durationBounds[i])/1000] = stats.Durations.Count
+			stats.Durations.AtMost[float64(durationBounds[i])/1e6] = stats.Durations.Count
 		}
 	}
 	c.mu.Lock()
