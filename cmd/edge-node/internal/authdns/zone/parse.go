@@ -64,6 +64,9 @@ func Parse(name, text string) (*Zone, error) {
 	if err := parser.Err(); err != nil {
 		return nil, explain(err, line())
 	}
+	if err := b.checkRedirects(); err != nil {
+		return nil, err
+	}
 	z := &Zone{origin: origin}
 	if z.file, err = b.finish(); err != nil {
 		return nil, err
@@ -134,6 +137,28 @@ func (b *builder) check(owner Name, h *dns.RR_Header) error {
 		return fmt.Errorf("the SOA record is for %v, but the zone is %v", owner, b.origin)
 	case (t == dns.TypeNS || t == dns.TypeDNAME) && bytes.HasPrefix(owner, []byte(wildcardLabel)):
 		return fmt.Errorf("a wildcard cannot have a record of type %v", dns.Type(t))
+	}
+	return nil
+}
+
+// checkRedirects refuses a record below a DNAME, which no query could reach (RFC 6672, section 2.4).
+func (b *builder) checkRedirects() error {
+	lines := map[string]uint32{}
+	for _, r := range b.records {
+		if r.rrtype == dns.TypeDNAME {
+			lines[b.names[r.owner]] = r.line
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	for _, r := range b.records {
+		owner := Name(b.names[r.owner])
+		for above := owner.Parent(); len(above) >= len(b.origin); above = above.Parent() {
+			if line, ok := lines[string(above)]; ok {
+				return faultAt(int(r.line), "%v is below the DNAME of %v on line %d, so it would never be served: remove one of them", owner, above, line)
+			}
+		}
 	}
 	return nil
 }

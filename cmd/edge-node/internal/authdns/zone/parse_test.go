@@ -132,3 +132,15 @@ func FuzzParse(f *testing.F) {
 		require.LessOrEqual(t, z.NegativeTTL(), z.SOA().TTL())
 	})
 }
+
+func TestNoRecordMayBeBelowADNAME(t *testing.T) {
+	for lines, want := range map[string]string{
+		"old DNAME new.\na.b.old A 10.0.0.1": "line 12: a.b.old.sub.z. is below the DNAME of old.sub.z. on line 11",
+		"*.old A 10.0.0.1\nOLD DNAME new.":   "line 11: *.old.sub.z. is below the DNAME of old.sub.z. on line 12",
+		"z. DNAME new.":                      "line 7: ns.z. is below the DNAME of z. on line 11",
+	} {
+		_, err := Parse("z", sample+lines)
+		assert.ErrorContains(t, err, want)
+	}
+	assert.Contains(t, records(t, sample+"old DNAME new.\nold A 10.0.0.1\nbold A 10.0.0.2"), "old.sub.z. 3600 IN A 10.0.0.1")
+}
