@@ -40,7 +40,7 @@ type Failure struct {
 	Err error
 	// Origin is the one that was tried.
 	Origin *url.URL
-	// Unsent says that no origin can have acted on the request, and that its body is unread.
+	// Unsent says that no origin can have acted on the request, and that its body can be read from the start.
 	Unsent bool
 	// MayBeClients says that it came in mid-response, or that the origin hung up on an unfinished upload.
 	// A sound origin does that to a slow client, and a sound stream may fall silent.

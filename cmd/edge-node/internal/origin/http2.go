@@ -11,7 +11,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2"
 )
+
+// maxTries is how often one origin may decline a request. A busy one can end two connections in a row.
+const maxTries = 3
 
 // stream is one try of an exchange over HTTP/2.
 type stream struct {
@@ -21,11 +26,13 @@ type stream struct {
 	watchdog *watchdog
 	body     *streamBody // nil if the request has none
 	wasSent  atomic.Bool
+	// wasDeclined says that the origin did nothing with the request, and that its body is rewound.
+	wasDeclined bool
 }
 
 func (x *exchange) overHTTP2() *Failure {
 	host := x.proxy.host
-	for isFirst := true; ; isFirst = false {
+	for try := 1; ; try++ {
 		c, isNew, failure := host.reserve(x.r.Context(), x.proxy.opts.ConnectTimeout)
 		if failure != nil {
 			return failure
@@ -35,9 +42,12 @@ func (x *exchange) overHTTP2() *Failure {
 		if x.begun = s.begun; x.begun && !isNew {
 			host.pool.reused.Add(1)
 		}
+		if s.wasDeclined && try < maxTries {
+			continue
+		}
 		// The origin may end a connection just as it is reused, so one more try may follow.
 		mayRepeat := failure != nil && failure.Cause == BadResponse && !x.begun && (failure.Unsent || IsRepeatable(x.r) && c.Available() == 0)
-		if !isFirst || isNew || !mayRepeat {
+		if try > 1 || isNew || !mayRepeat {
 			return failure
 		}
 	}
@@ -54,6 +64,9 @@ func (s *stream) forward() *Failure {
 	defer s.body.finish()
 	response, err := s.shared.RoundTrip(request)
 	if err != nil {
+		if s.wasDeclined = isDeclined(err) && s.body.rewind(); s.wasDeclined {
+			return blameOrigin(err, true)
+		}
 		failure := s.blame(err)
 		// A health check has a deadline of its own, and may be all that an unhealthy origin is sent.
 		if failure.Cause == Timeout || errors.Is(s.r.Context().Err(), context.DeadlineExceeded) {
@@ -62,8 +75,18 @@ func (s *stream) forward() *Failure {
 		return failure
 	}
 	defer response.Body.Close()
+	s.body.spend()
 	s.watchdog.noteResponse(s.proxy.opts.StreamTimeout)
 	return s.relayResponse(response)
+}
+
+// isDeclined reports whether the origin promised that it did not process the request (RFC 9113, section 8.7).
+func isDeclined(err error) bool {
+	if reset, ok := errors.AsType[http2.StreamError](err); ok {
+		return reset.Code == http2.ErrCodeRefusedStream
+	}
+	// net/http does not export its error for a stream above a GOAWAY's last one. A test holds it to these words.
+	return strings.Contains(err.Error(), "Transport received Server's graceful shutdown GOAWAY")
 }
 
 func (s *stream) request() *http.Request {
