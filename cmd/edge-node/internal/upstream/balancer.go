@@ -18,6 +18,7 @@ type Balancer struct {
 	opts    Options
 	members []*member
 	pools   []pool // in this node's order
+	pages   pageTable
 	*ledger
 
 	stopChecks context.CancelFunc // nil unless they run
@@ -104,7 +105,7 @@ func (b *Balancer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (b *Balancer) try(m *member, out *reply, r *http.Request) (failure *origin.Failure) {
-	defer func() { b.release(m, failure) }() // a writer may panic
+	defer func() { b.release(m, out.page, failure) }() // a writer may panic
 	out.from = m
 	if failure, _ = m.proxy.Try(out, r); failure == nil {
 		out.finish()
@@ -154,7 +155,7 @@ func (b *Balancer) take(m *member) *member {
 	return m
 }
 
-func (b *Balancer) release(m *member, failure *origin.Failure) {
+func (b *Balancer) release(m *member, p page, failure *origin.Failure) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	m.active--
@@ -165,7 +166,9 @@ func (b *Balancer) release(m *member, failure *origin.Failure) {
 	case !failure.IsOriginsFault() || failure.Err == errDiffers: //nolint:errorlint // it is never wrapped
 	case failure.MayBeClients:
 		m.failures++
+	case failure.Unsent:
+		b.noteFailure(m, describe(failure), false, time.Now())
 	default:
-		b.noteFailure(m, describe(failure), !failure.Unsent, time.Now())
+		b.notePageFailure(m, p, describe(failure), time.Now())
 	}
 }

@@ -80,17 +80,15 @@ func (b *stalledBody) Close() error {
 	return nil
 }
 
-func TestOneBadPageEjectsAtMostHalfOfCheckedOrigins(t *testing.T) {
+func TestBadPagesEjectAtMostHalfOfCheckedOrigins(t *testing.T) {
 	var origins []Origin
 	for range 4 {
-		origins = append(origins, running(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+		origins = append(origins, running(t, unavailable))
 	}
 	opts := Options{Policy: Policy{EjectFor: time.Hour}, Origins: origins, Check: Check{Path: "/"}}
 	healthyAfterRequests := func() int {
 		b := build(t, opts)
-		for range 40 {
-			get(b)
-		}
+		visit(b, 40, func(i int) string { return fmt.Sprint("/", i) })
 		return b.healthy(time.Now()).size()
 	}
 	assert.Equal(t, 2, healthyAfterRequests())

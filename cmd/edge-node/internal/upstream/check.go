@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -98,6 +99,8 @@ func (c *Check) run(ctx context.Context, proxy *origin.Proxy) string {
 	r := &http.Request{
 		Method: http.MethodGet, RequestURI: c.Path, URL: new(url.URL), Host: c.Host, Body: http.NoBody,
 		Header: http.Header{"User-Agent": {"foreshore-health-check"}},
+		// For X-Forwarded-Proto: many origins redirect a request that does not say https.
+		TLS: new(tls.ConnectionState),
 	}
 	w := &checkWriter{header: http.Header{}}
 	switch failure, _ := proxy.Try(w, r.WithContext(ctx)); {

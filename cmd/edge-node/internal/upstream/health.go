@@ -68,14 +68,24 @@ func (h *health) noteCheck(fault string, c *Check) bool {
 }
 
 // noteAnswer counts only the statuses by which a server says that it cannot serve. A 500 is likelier one page's bug.
-func (b *Balancer) noteAnswer(m *member, status int) {
+func (b *Balancer) noteAnswer(m *member, p page, status int) {
 	now := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout {
-		b.noteFailure(m, fmt.Sprint("status ", status), true, now)
+		b.notePageFailure(m, p, fmt.Sprint("status ", status), now)
 	} else if m.state(now) != Ejected { // or a straggler would pardon it
 		m.failing, m.relapses = 0, 0
+		b.pages.noteServed(p, m)
+	}
+}
+
+// notePageFailure is for a request that reached the origin, where the page may be what is broken. It needs the lock.
+func (b *Balancer) notePageFailure(m *member, p page, fault string, now time.Time) {
+	if b.pages.noteFailed(p, m, b.healthy(now)) {
+		b.noteFailure(m, fault, true, now)
+	} else {
+		m.failures++
 	}
 }
 
@@ -95,7 +105,7 @@ func (b *Balancer) noteFailure(m *member, fault string, wasSent bool, now time.T
 }
 
 // fewestLeft is how many healthy origins ejection must leave. A request that was sent may itself be
-// what fails, and any visitor can repeat it, so where there is a check it decides on the other half.
+// what fails, and any visitor can vary it, so where there is a check it decides on the other half.
 func (b *Balancer) fewestLeft(wasSent bool) int {
 	if wasSent && b.opts.Check.Path != "" {
 		return (len(b.members) + 1) / 2

@@ -86,8 +86,18 @@ func TestAnEjectionLengthensUntilASuccess(t *testing.T) {
 		return seconds
 	}
 	assert.Equal(t, []int{0, 1, 2, 4, 8, 8}, []int{fail(), fail(), fail(), fail(), fail(), fail()})
-	b.noteAnswer(m, http.StatusOK)
+	b.noteAnswer(m, 0, http.StatusOK)
 	assert.Equal(t, []int{0, 1}, []int{fail(), fail()})
 	b.opts.EjectAfter = Off
 	assert.Zero(t, fail())
+}
+
+func TestAnOriginThatInsistsOnHTTPSPassesItsCheck(t *testing.T) {
+	b := build(t, Options{Origins: []Origin{running(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Forwarded-Proto") != "https" {
+			http.Redirect(w, r, "https://shop.example/", http.StatusMovedPermanently)
+		}
+	})}})
+	check := Check{Path: "/"}.withDefaults()
+	assert.Empty(t, check.run(t.Context(), b.members[0].proxy))
 }

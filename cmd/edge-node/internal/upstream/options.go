@@ -1,8 +1,9 @@
 // Package upstream spreads a site's requests over its origins, watches their health, and tries
 // another when one fails.
 //
-// A request reaches two origins only if it is safe and has no body. Health only orders the origins:
-// when none is healthy they are tried all the same, since the fault may lie in the check.
+// A request reaches two origins only if it is safe and has no body, or the first declined it.
+// Health only orders the origins: when none is healthy they are tried all the same, since the fault
+// may lie in the check.
 package upstream
 
 import (

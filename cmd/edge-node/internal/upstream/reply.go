@@ -23,6 +23,7 @@ type reply struct {
 	// header is out's until the client has a head. before is what it held at first.
 	header, before http.Header
 	isRepeatable   bool
+	page           page
 
 	from    *member
 	head    summary // this try's
@@ -49,7 +50,7 @@ func (p *progress) add(data []byte) {
 }
 
 func newReply(b *Balancer, w http.ResponseWriter, r *http.Request) *reply {
-	out := &reply{balancer: b, out: w, header: w.Header(), isRepeatable: origin.IsRepeatable(r)}
+	out := &reply{balancer: b, out: w, header: w.Header(), isRepeatable: origin.IsRepeatable(r), page: pageOf(r)}
 	if len(out.header) > 0 {
 		out.before = maps.Clone(out.header)
 	}
@@ -74,7 +75,7 @@ func (w *reply) WriteHeader(status int) {
 func (w *reply) noteHead(status int) {
 	h := w.header
 	w.head = summary{status, h.Get("Content-Length"), h.Get("Content-Type"), h.Get("Content-Encoding"), h.Get("Content-Range"), h.Get("Etag"), h.Get("Last-Modified")}
-	if w.balancer.noteAnswer(w.from, status); w.balancer.opts.Cookie != "" {
+	if w.balancer.noteAnswer(w.from, w.page, status); w.balancer.opts.Cookie != "" {
 		h[ServedByField] = w.from.tags[:1:1]
 	}
 }
