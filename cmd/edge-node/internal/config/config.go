@@ -77,7 +77,9 @@ type Node struct {
 // Limits caps what clients can hold.
 type Limits struct {
 	Connections int
-	HeaderSize  int64
+	// ConnectionsPerClient is negative for no cap.
+	ConnectionsPerClient int
+	HeaderSize           int64
 	// QUICRetryRate is how many handshakes a second may start before addresses must be proved.
 	QUICRetryRate int
 	// DNSResponseRate is authdns.Options.Rate.
@@ -152,6 +154,7 @@ func (c Config) WithDefaults() Config {
 	fill(&n.Probation, 30*time.Second)
 	fill(&n.AccessLog, LogToStdout)
 	fill(&n.Limits.Connections, 10_000)
+	fill(&n.Limits.ConnectionsPerClient, max(n.Limits.Connections/4, 1000))
 	fill(&n.Limits.HeaderSize, 64<<10)
 	fill(&n.Limits.QUICRetryRate, 100)
 	fill(&n.Limits.InspectedBodies, 256<<20)

@@ -48,7 +48,7 @@ func TestEveryKey(t *testing.T) {
 			HTTP: ":8080", HTTPS: "[::1]:8443", Admin: "127.0.0.1:9090", PublicHTTPSPort: 443, DataDir: state, AccessLog: LogOff,
 			TrustedProxies:    []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("2001:db8::1/128")},
 			ProxyProtocolFrom: []netip.Prefix{netip.MustParsePrefix("192.0.2.1/32")},
-			Limits:            Limits{Connections: 5000, HeaderSize: 32 << 10, QUICRetryRate: 50},
+			Limits:            Limits{Connections: 5000, ConnectionsPerClient: -1, HeaderSize: 32 << 10, QUICRetryRate: 50},
 			Timeouts:          ClientTimeouts{time.Second, 2 * time.Second, 3 * time.Second, 4 * time.Second, 5 * time.Second},
 		},
 		Sites: []Site{{

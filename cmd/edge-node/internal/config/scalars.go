@@ -61,6 +61,18 @@ func countBetween(least, most int) func(string) (int, error) {
 	}
 }
 
+// parseCountOrOff returns -1 for off.
+func parseCountOrOff(text string) (int, error) {
+	if strings.EqualFold(text, "off") {
+		return -1, nil
+	}
+	count, err := countUpTo(maxCount)(text)
+	if err != nil {
+		err = fmt.Errorf("%w, nor off", err)
+	}
+	return count, err
+}
+
 func parseDuration(text string) (time.Duration, error) {
 	const year = 365 * 24 * time.Hour
 	compact := strings.ReplaceAll(text, " ", "")

@@ -156,14 +156,3 @@ func parseSecondary(text string) (netip.AddrPort, error) {
 	}
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port()), nil
 }
-
-func parseDNSRate(text string) (int, error) {
-	if strings.EqualFold(text, "off") {
-		return -1, nil
-	}
-	rate, err := countUpTo(maxCount)(text)
-	if err != nil {
-		err = fmt.Errorf("%w, nor off", err)
-	}
-	return rate, err
-}

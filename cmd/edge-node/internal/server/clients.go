@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,8 @@ type client struct {
 	hangUp    atomic.Pointer[func()]
 	table     *clientTable
 	streams   streamAccount
+	// source is zero if it is not counted under one. It needs the table's lock.
+	source netip.Addr
 	// isProxy says that many visitors share the connection, who may all give up on a slow origin at once.
 	isProxy bool
 	// fingerprint is written during the TLS handshake, and read after it.
@@ -49,46 +52,87 @@ func (c *client) close() {
 	}
 }
 
+type clientSet map[*client]struct{}
+
 // clientTable caps the open connections. When it is full, an idle connection makes way for a new
-// one, so that clients who connect and say nothing cannot lock visitors out.
+// one, so that clients who connect and say nothing cannot lock visitors out. A source that is at its own
+// cap can displace only its own.
 type clientTable struct {
-	limit int
-	epoch time.Time
+	limit, perSource int
+	epoch            time.Time
 
-	mu     sync.Mutex
-	open   map[*client]struct{}
-	counts Stats
+	mu       sync.Mutex
+	open     clientSet
+	bySource map[netip.Addr]clientSet
+	counts   Stats
 }
 
-func newClientTable(limit int) *clientTable {
-	return &clientTable{limit: limit, epoch: time.Now(), open: map[*client]struct{}{}}
+func newClientTable(limit, perSource int) *clientTable {
+	return &clientTable{limit: limit, perSource: perSource, epoch: time.Now(), open: clientSet{}, bySource: map[netip.Addr]clientSet{}}
 }
 
-// admit returns nil if there is no room.
-func (t *clientTable) admit() *client {
+// admit returns nil if there is no room. The zero source has no cap of its own.
+func (t *clientTable) admit(source netip.Addr) *client {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.open) >= t.limit {
-		victim := t.longestIdle()
-		if victim == nil {
-			t.counts.Refused++
-			return nil
-		}
-		t.counts.Evicted++
-		delete(t.open, victim)
-		go victim.close() // closing a QUIC connection waits for it
+	if !t.makeRoom(t.bySource[source], t.perSource) || !t.makeRoom(t.open, t.limit) {
+		return nil
 	}
 	c := &client{table: t}
 	c.noteIdle()
 	t.open[c] = struct{}{}
+	t.file(c, source)
 	t.counts.Accepted++
 	return c
 }
 
+// attribute counts a connection that was admitted with no source under one, and reports whether that has room.
+func (t *clientTable) attribute(c *client, source netip.Addr) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, isOpen := t.open[c]; !isOpen || !t.makeRoom(t.bySource[source], t.perSource) {
+		return false
+	}
+	t.file(c, source)
+	return true
+}
+
+func (t *clientTable) makeRoom(among clientSet, limit int) bool {
+	if len(among) == 0 || len(among) < limit {
+		return true
+	}
+	victim := t.longestIdle(among)
+	if victim == nil {
+		t.counts.Refused++
+		return false
+	}
+	t.counts.Evicted++
+	t.forget(victim)
+	go victim.close() // closing a QUIC connection waits for it
+	return true
+}
+
+func (t *clientTable) file(c *client, source netip.Addr) {
+	if c.source = source; !source.IsValid() {
+		return
+	}
+	if t.bySource[source] == nil {
+		t.bySource[source] = clientSet{}
+	}
+	t.bySource[source][c] = struct{}{}
+}
+
+func (t *clientTable) forget(c *client) {
+	delete(t.open, c)
+	if delete(t.bySource[c.source], c); len(t.bySource[c.source]) == 0 {
+		delete(t.bySource, c.source)
+	}
+}
+
 // longestIdle looks at a sample only: a map's iteration starts at a random place.
-func (t *clientTable) longestIdle() (victim *client) {
+func (t *clientTable) longestIdle(among clientSet) (victim *client) {
 	earliest, seen := int64(time.Since(t.epoch)-evictableAfter), 0
-	for c := range t.open {
+	for c := range among {
 		if since := c.idleSince.Load(); c.requests.Load() == 0 && since <= earliest && c.hangUp.Load() != nil {
 			victim, earliest = c, since
 		}
@@ -102,7 +146,7 @@ func (t *clientTable) longestIdle() (victim *client) {
 func (t *clientTable) remove(c *client) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.open, c)
+	t.forget(c)
 }
 
 func (t *clientTable) countRapidReset() {

@@ -31,6 +31,10 @@ func (s oneSite) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 
 // serve runs a server on loopback, and returns it with a client's settings that trust it.
 func serve(t testing.TB, handler http.HandlerFunc, proxies ...netip.Prefix) (*Server, *tls.Config) {
+	return serveAdjusted(t, handler, func(*Server) {}, proxies...)
+}
+
+func serveAdjusted(t testing.TB, handler http.HandlerFunc, adjust func(*Server), proxies ...netip.Prefix) (*Server, *tls.Config) {
 	donor := httptest.NewTLSServer(nil)
 	donor.Close()
 	ids, err := quicid.New(quicid.Options{Secrets: [][]byte{make([]byte, 32)}})
@@ -38,6 +42,7 @@ func serve(t testing.TB, handler http.HandlerFunc, proxies ...netip.Prefix) (*Se
 	node := config.Config{Node: config.Node{HTTP: "127.0.0.1:0", HTTPS: "127.0.0.1:0", TrustedProxies: proxies}}.WithDefaults().Node
 	s, err := Listen(Options{Node: node, ConnectionIDs: ids, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
+	adjust(s)
 	require.NoError(t, s.Serve(oneSite{handler, &donor.TLS.Certificates[0]}))
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 10*time.Millisecond)

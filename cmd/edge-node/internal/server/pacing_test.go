@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"testing"
 	"testing/synctest"
@@ -106,21 +107,21 @@ func TestTheSendTimeoutIsForAStallNotADownload(t *testing.T) {
 
 func TestTheLongestIdleConnectionIsEvicted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table, closed := newClientTable(3), make(chan int, 3)
+		table, closed := newClientTable(3, 3), make(chan int, 3)
 		var clients []*client
 		for i := range 3 {
-			clients = append(clients, table.admit())
+			clients = append(clients, table.admit(netip.Addr{}))
 			clients[i].hangUp.Store(new(func() { closed <- i }))
 			time.Sleep(time.Millisecond)
 		}
-		assert.Nil(t, table.admit(), "none has been idle for long")
+		assert.Nil(t, table.admit(netip.Addr{}), "none has been idle for long")
 		clients[0].requests.Store(1)
 		time.Sleep(evictableAfter)
 		for _, want := range []int{1, 2} {
-			assert.NotNil(t, table.admit())
+			assert.NotNil(t, table.admit(netip.Addr{}))
 			assert.Equal(t, want, <-closed)
 		}
-		assert.Nil(t, table.admit(), "a busy connection stays")
+		assert.Nil(t, table.admit(netip.Addr{}), "a busy connection stays")
 		assert.Equal(t, Stats{Open: 3, Accepted: 5, Refused: 2, Evicted: 2}, table.stats())
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -90,7 +91,10 @@ func (s *Server) acceptQUIC() {
 			c.hangUp.Store(new(func() {
 				_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeNoError), "") // never fails
 			}))
-			if q.hasAdmitted.Store(true); s.opts.OnQUIC != nil {
+			// Only now is the address proved. Forged ones must not use up a visitor's share.
+			if !s.clients.attribute(c, s.sourceOf(conn.RemoteAddr())) {
+				_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeExcessiveLoad), "") // never fails
+			} else if q.hasAdmitted.Store(true); s.opts.OnQUIC != nil {
 				s.opts.OnQUIC(conn)
 			}
 			return c.newContext(ctx)
@@ -124,7 +128,7 @@ func (l listenerTurn) Accept(context.Context) (*quic.Conn, error) {
 }
 
 func (s *Server) admitQUIC(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
-	c := s.clients.admit()
+	c := s.clients.admit(netip.Addr{})
 	if c == nil {
 		return nil, errors.New("too many connections")
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/handover"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/quicroute"
 	"github.com/foreshore-go/foreshore/forwarding/quicid"
+	"github.com/foreshore-go/foreshore/internal/clientip"
 )
 
 // maxStreams is how many requests one HTTP/2 or HTTP/3 connection may have open.
@@ -54,7 +55,7 @@ type Sites interface {
 type Stats struct {
 	Open     int    `json:"open"`
 	Accepted uint64 `json:"accepted"`
-	// Refused and Evicted count new and idle connections that were closed at the cap.
+	// Refused and Evicted count new and idle connections that were closed at the node's cap, or at one client's.
 	Refused     uint64 `json:"refused"`
 	Evicted     uint64 `json:"evicted"`
 	QUICRetries uint64 `json:"quic_retries"`
@@ -67,6 +68,7 @@ type Server struct {
 	opts     Options
 	sockets  sockets
 	clients  *clientTable
+	uncapped clientip.Trusted
 	retries  atomic.Uint64
 	route    *quicroute.Conn // nil unless the UDP socket can be shared
 	retiring atomic.Bool
@@ -86,7 +88,8 @@ type Server struct {
 
 // Listen opens the sockets on the calling goroutine. Clients queue until Serve.
 func Listen(opts Options) (*Server, error) {
-	s := &Server{opts: opts, clients: newClientTable(opts.Node.Limits.Connections)}
+	limits := &opts.Node.Limits
+	s := &Server{opts: opts, clients: newClientTable(limits.Connections, limits.ConnectionsPerClient), uncapped: uncappedNetworks(&opts.Node)}
 	if err := s.sockets.open(opts.Process, opts.Node); err != nil {
 		s.sockets.close()
 		return nil, err

@@ -93,7 +93,7 @@ func (s *Server) accept(listener net.Listener, security *tls.Config) {
 
 // admitTCP closes the socket and returns nil if there is no room for it.
 func (s *Server) admitTCP(socket *net.TCPConn) net.Conn {
-	client := s.clients.admit()
+	client := s.clients.admit(s.sourceOf(socket.RemoteAddr()))
 	if client == nil {
 		socket.Close()
 		return nil

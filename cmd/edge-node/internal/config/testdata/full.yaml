@@ -8,7 +8,7 @@ node:
   access_log: off
   trusted_proxies: [10.0.0.0/8, "2001:db8::1"]
   proxy_protocol_from: [192.0.2.1]
-  limits: {connections: 5000, header_size: 32KiB, quic_retry_rate: 50}
+  limits: {connections: 5000, connections_per_client: off, header_size: 32KiB, quic_retry_rate: 50}
   timeouts: {header: 1s, body: 2s, send: 3s, idle: 4s, shutdown: 5s}
 sites:
   - name: shop
