@@ -111,7 +111,7 @@ func TestFaults(t *testing.T) {
 		{node("http: !!str x"), "3:9", "tags are not supported"},
 		{node("htps: :1"), "3:3", `unknown key "htps": did you mean "https"?`},
 		{node("trustedProxies: []"), "3:3", `did you mean "trusted_proxies"?`},
-		{node("limits: {zebra: 1}"), "3:12", "the keys here are connections, dns_response_rate, header_size, inspected_bodies, quic_retry_rate"},
+		{node("limits: {zebra: 1}"), "3:12", "the keys here are connections, connections_per_client, dns_response_rate, header_size, inspected_bodies, quic_retry_rate"},
 		{node("http: 8080"), "3:9", "write 127.0.0.1:8080"},
 		{node("http: [a]"), "3:9", "must be a single value"},
 		{node("http: :80\n  admin: :80"), "4:10", `address ":80" is already claimed on line 3`},
