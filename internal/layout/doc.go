@@ -1,2 +1,2 @@
-// Package layout holds the test of which package may import which.
+// Package layout holds the tests of the module's shape: which package may import which, and what each exports.
 package layout
