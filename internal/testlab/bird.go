@@ -73,9 +73,9 @@ func (dc *DataCentre) StartBIRD(dir string, opts BIRDOptions) (*BIRD, error) {
 	} else if opts.Password != "" {
 		password = `password "` + opts.Password + `";`
 	}
-	config := fmt.Appendf(nil, birdCommon, dc.Router.IPv4, clientLAN[0], clientLAN[1])
-	config = fmt.Appendf(config, birdListener, 4, dc.Router.IPv4, port, b.AS, serverLAN[0], kind, password)
-	config = fmt.Appendf(config, birdListener, 6, dc.Router.IPv6, port, b.AS, serverLAN[1], kind, password)
+	config := fmt.Appendf(nil, birdCommon, dc.Router.IPv4, dc.clientLAN[0], dc.clientLAN[1])
+	config = fmt.Appendf(config, birdListener, 4, dc.Router.IPv4, port, b.AS, dc.serverLAN[0], kind, password)
+	config = fmt.Appendf(config, birdListener, 6, dc.Router.IPv6, port, b.AS, dc.serverLAN[1], kind, password)
 	file := filepath.Join(dir, "bird.conf")
 	err := os.WriteFile(file, config, 0o600)
 	if err == nil {
@@ -105,7 +105,7 @@ func (b *BIRD) listening() bool {
 
 // Command returns what birdc prints for a command such as "show route all".
 func (b *BIRD) Command(command string) (string, error) {
-	birdc, err := findProgram("birdc")
+	birdc, err := FindProgram("birdc")
 	if err != nil {
 		return "", err
 	}

@@ -23,7 +23,7 @@ type daemon struct {
 
 // startDaemon returns once ready does. Close kills the daemon.
 func (dc *DataCentre) startDaemon(dir string, ready func() bool, program string, args ...string) (*daemon, error) {
-	path, err := findProgram(program)
+	path, err := FindProgram(program)
 	if err != nil {
 		return nil, err
 	}

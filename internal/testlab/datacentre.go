@@ -19,9 +19,17 @@ var (
 // A subnet is the IPv4 and the IPv6 prefix of one link.
 type subnet [2]netip.Prefix
 
+func parseSubnet(ipv4, ipv6 string) subnet {
+	return subnet{netip.MustParsePrefix(ipv4), netip.MustParsePrefix(ipv6)}
+}
+
+// lans are the subnets of one data centre.
+type lans struct{ serverLAN, clientLAN subnet }
+
 var (
-	serverLAN = subnet{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("2001:db8:1::/64")}
-	clientLAN = subnet{netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("2001:db8:c::/64")}
+	firstLANs  = lans{parseSubnet("192.0.2.0/24", "2001:db8:1::/64"), parseSubnet("198.51.100.0/24", "2001:db8:c::/64")}
+	secondLANs = lans{parseSubnet("198.18.1.0/24", "2001:db8:2::/64"), parseSubnet("198.18.2.0/24", "2001:db8:d::/64")}
+	backbone   = parseSubnet("198.18.0.0/24", "2001:db8:b::/64")
 )
 
 // The last byte of an address. The router has the same one on both subnets.
@@ -34,6 +42,7 @@ const (
 
 const (
 	clientPort    = "clients"
+	backbonePort  = "backbone"
 	clientMTU     = 1500
 	smallestMTU   = 1280 // IPv6 needs it
 	largestMTU    = 9216
@@ -70,6 +79,7 @@ type DataCentre struct {
 	// ClientsIPv4 and ClientsIPv6 are all the clients' addresses.
 	ClientsIPv4, ClientsIPv6 []netip.Addr
 
+	lans
 	mtu int
 
 	mu       sync.Mutex
@@ -88,7 +98,27 @@ type Server struct {
 
 // NewDataCentre makes a data centre. It needs Linux and root.
 func NewDataCentre(opts DataCentreOptions) (*DataCentre, error) {
-	dc, err := planDataCentre(opts)
+	return newDataCentre(opts, firstLANs)
+}
+
+// NewDataCentrePair makes two data centres with a link between their routers, over which their servers
+// and routers reach each other. Both have the same VIPs, and clients reach those of their own, as with anycast.
+func NewDataCentrePair(opts DataCentreOptions) (first, second *DataCentre, err error) {
+	if first, err = newDataCentre(opts, firstLANs); err != nil {
+		return nil, nil, err
+	}
+	if second, err = newDataCentre(opts, secondLANs); err == nil {
+		if err = first.link(second); err == nil {
+			return first, second, nil
+		}
+		second.Close()
+	}
+	first.Close()
+	return nil, nil, err
+}
+
+func newDataCentre(opts DataCentreOptions, on lans) (*DataCentre, error) {
+	dc, err := planDataCentre(opts, on)
 	if err != nil {
 		return nil, err
 	}
@@ -103,9 +133,9 @@ func NewDataCentre(opts DataCentreOptions) (*DataCentre, error) {
 	return dc, nil
 }
 
-func planDataCentre(opts DataCentreOptions) (*DataCentre, error) {
+func planDataCentre(opts DataCentreOptions, on lans) (*DataCentre, error) {
 	const maxServers, maxClients = lastID - firstServerID + 1, lastID - firstClientID + 1
-	dc := &DataCentre{Clients: clientLAN.host(firstClientID), Router: serverLAN.host(routerID), mtu: cmp.Or(opts.MTU, defaultLANMTU)}
+	dc := &DataCentre{Clients: on.clientLAN.host(firstClientID), Router: on.serverLAN.host(routerID), lans: on, mtu: cmp.Or(opts.MTU, defaultLANMTU)}
 	switch {
 	case opts.Servers < 0 || opts.Servers > maxServers:
 		return nil, fmt.Errorf("a data centre has 0 to %d servers, not %d", maxServers, opts.Servers)
@@ -115,7 +145,7 @@ func planDataCentre(opts DataCentreOptions) (*DataCentre, error) {
 		return nil, fmt.Errorf("the LAN's MTU must be from %d to %d, not %d", smallestMTU, largestMTU, dc.mtu)
 	}
 	for i := range cmp.Or(opts.ClientAddresses, 8) {
-		client := clientLAN.host(firstClientID + i)
+		client := on.clientLAN.host(firstClientID + i)
 		dc.ClientsIPv4, dc.ClientsIPv6 = append(dc.ClientsIPv4, client.IPv4), append(dc.ClientsIPv6, client.IPv6)
 	}
 	return dc, nil
@@ -152,8 +182,8 @@ func (dc *DataCentre) AddServer() (*Server, error) {
 	if id > lastID {
 		return nil, fmt.Errorf("the LAN is full, with %d servers", len(dc.servers))
 	}
-	s := &Server{Host: serverLAN.host(id), Name: fmt.Sprint("server", len(dc.servers)), router: dc.Router}
-	if err := s.create(dc.mtu); err != nil {
+	s := &Server{Host: dc.serverLAN.host(id), Name: fmt.Sprint("server", len(dc.servers)), router: dc.Router}
+	if err := s.create(dc.serverLAN, dc.mtu); err != nil {
 		s.namespace.close()
 		return nil, fmt.Errorf("add %s: %w", s.Name, err)
 	}

@@ -45,20 +45,20 @@ func (dc *DataCentre) create() error {
 	if err := errors.Join(dc.Router.boot(routerSettings...), dc.Clients.boot()); err != nil {
 		return err
 	}
-	gateway := clientLAN.host(routerID)
+	gateway := dc.clientLAN.host(routerID)
 	var clients []*Host
 	for i := range dc.ClientsIPv4 {
-		clients = append(clients, clientLAN.host(firstClientID+i))
+		clients = append(clients, dc.clientLAN.host(firstClientID+i))
 	}
 	err := dc.Router.Do(func() error {
 		snooping := false
 		bridge := &netlink.Bridge{LinkAttrs: linkAttrs(Interface, dc.Router.MAC, dc.mtu), MulticastSnooping: &snooping}
 		return errors.Join(
 			netlink.LinkAdd(bridge),
-			raise(Interface, serverLAN, 0, dc.Router),
-			addVeth(linkAttrs(clientPort, gateway.MAC, clientMTU), dc.Clients),
-			raise(clientPort, clientLAN, unix.IFA_F_NOPREFIXROUTE, gateway),
-			routeClients(clientMTU),
+			raise(Interface, dc.serverLAN, 0, dc.Router),
+			addVeth(linkAttrs(clientPort, gateway.MAC, clientMTU), dc.Clients, Interface, dc.Clients.MAC),
+			raise(clientPort, dc.clientLAN, unix.IFA_F_NOPREFIXROUTE, gateway),
+			dc.routeClients(clientMTU),
 			addNeighbours(clientPort, dc.Clients.MAC, clients...),
 		)
 	})
@@ -66,7 +66,7 @@ func (dc *DataCentre) create() error {
 		return fmt.Errorf("set up the router: %w", err)
 	}
 	err = dc.Clients.Do(func() error {
-		return errors.Join(raise(Interface, clientLAN, 0, clients...), routeDefault(gateway), awaitLink(Interface, clients...))
+		return errors.Join(raise(Interface, dc.clientLAN, 0, clients...), routeDefault(gateway), awaitLink(Interface, clients...))
 	})
 	if err != nil {
 		return fmt.Errorf("set up the clients: %w", err)
@@ -74,13 +74,13 @@ func (dc *DataCentre) create() error {
 	return dc.Router.Do(func() error { return awaitLink(clientPort, gateway) })
 }
 
-func (s *Server) create(mtu int) error {
+func (s *Server) create(lan subnet, mtu int) error {
 	if err := s.boot(); err != nil {
 		return err
 	}
 	err := s.router.Do(func() error {
 		return errors.Join(
-			addVeth(linkAttrs(s.Name, nil, mtu), s.Host),
+			addVeth(linkAttrs(s.Name, nil, mtu), s.Host, Interface, s.MAC),
 			withLink(s.Name, actLikeWire),
 			withLink(Interface, func(bridge netlink.Link) error {
 				return withLink(s.Name, func(port netlink.Link) error { return netlink.LinkSetMaster(port, bridge) })
@@ -91,10 +91,40 @@ func (s *Server) create(mtu int) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Do(func() error { return errors.Join(raise(Interface, serverLAN, 0, s.Host), routeDefault(s.router)) }); err != nil {
+	if err := s.Do(func() error { return errors.Join(raise(Interface, lan, 0, s.Host), routeDefault(s.router)) }); err != nil {
 		return err
 	}
 	return s.Restore()
+}
+
+// link joins two routers, and routes each one's servers to the other.
+func (dc *DataCentre) link(other *DataCentre) error {
+	here, there := backbone.host(routerID), backbone.host(routerID+1)
+	err := dc.Router.Do(func() error {
+		return addVeth(linkAttrs(backbonePort, here.MAC, dc.mtu), other.Router, backbonePort, there.MAC)
+	})
+	connect := func(near, far *Host, beyond subnet) func() error {
+		return func() error {
+			return errors.Join(
+				raise(backbonePort, backbone, 0, near),
+				addNeighbours(backbonePort, far.MAC, far),
+				netlink.RouteAdd(&netlink.Route{Dst: ipNet(beyond[0]), Gw: far.IPv4.AsSlice()}),
+				netlink.RouteAdd(&netlink.Route{Dst: ipNet(beyond[1]), Gw: far.IPv6.AsSlice()}),
+			)
+		}
+	}
+	if err == nil {
+		err = errors.Join(
+			dc.Router.Do(connect(here, there, other.serverLAN)),
+			other.Router.Do(connect(there, here, dc.serverLAN)),
+			dc.Router.Do(func() error { return awaitLink(backbonePort, here) }),
+			other.Router.Do(func() error { return awaitLink(backbonePort, there) }),
+		)
+	}
+	if err != nil {
+		return fmt.Errorf("link the routers: %w", err)
+	}
+	return nil
 }
 
 // Cut pulls the server's cable: it loses its carrier, and keeps its addresses and routes.
@@ -130,9 +160,9 @@ func linkAttrs(name string, mac net.HardwareAddr, mtu int) netlink.LinkAttrs {
 	return attrs
 }
 
-func addVeth(attrs netlink.LinkAttrs, peer *Host) error {
+func addVeth(attrs netlink.LinkAttrs, peer *Host, peerName string, peerMAC net.HardwareAddr) error {
 	veth := netlink.NewVeth(attrs)
-	veth.PeerName, veth.PeerHardwareAddr, veth.PeerMTU = Interface, peer.MAC, uint32(attrs.MTU)
+	veth.PeerName, veth.PeerHardwareAddr, veth.PeerMTU = peerName, peerMAC, uint32(attrs.MTU)
 	veth.PeerNamespace = netlink.NsFd(*peer.namespace.handle)
 	return netlink.LinkAdd(veth)
 }

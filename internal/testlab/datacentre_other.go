@@ -7,10 +7,11 @@ import (
 	"syscall"
 )
 
-func (*namespace) create() error          { return errNotLinux }
-func (*DataCentre) create() error         { return errNotLinux }
-func (*Server) create(int) error          { return errNotLinux }
-func dieWithParent() *syscall.SysProcAttr { return nil }
+func (*namespace) create() error           { return errNotLinux }
+func (*DataCentre) create() error          { return errNotLinux }
+func (*Server) create(subnet, int) error   { return errNotLinux }
+func (*DataCentre) link(*DataCentre) error { return errNotLinux }
+func dieWithParent() *syscall.SysProcAttr  { return nil }
 
 // Cut fails.
 func (*Server) Cut() error { return errNotLinux }

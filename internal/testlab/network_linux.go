@@ -200,19 +200,16 @@ func (h *Host) SetMTU(mtu int) error {
 	})
 }
 
-// RequireBPFFS mounts a BPF file system that lasts as long as the test, or skips the test.
-func RequireBPFFS(t TB) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "bpffs")
-	if err != nil {
-		t.Fatal(err)
+// MountBPFFS mounts a BPF file system on a new temporary directory, which remove takes away.
+func MountBPFFS() (dir string, remove func(), err error) {
+	if dir, err = os.MkdirTemp("", "bpffs"); err != nil {
+		return "", nil, err
 	}
-	t.Cleanup(func() {
+	if err := unix.Mount("bpf", dir, "bpf", 0, ""); err != nil {
+		return "", nil, errors.Join(fmt.Errorf("mounting a BPF file system needs root: %w", err), os.Remove(dir))
+	}
+	return dir, func() {
 		_ = unix.Unmount(dir, unix.MNT_DETACH)
 		_ = os.Remove(dir)
-	})
-	if err := unix.Mount("bpf", dir, "bpf", 0, ""); err != nil {
-		Skip(t, "mounting a BPF file system needs root: "+err.Error())
-	}
-	return dir
+	}, nil
 }

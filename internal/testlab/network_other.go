@@ -33,12 +33,8 @@ func (*Wire) Close() error { return errNotLinux }
 // XDPProgramID fails.
 func (*Host) XDPProgramID() (uint32, error) { return 0, errNotLinux }
 
-// RequireBPFFS skips the test.
-func RequireBPFFS(t TB) string {
-	t.Helper()
-	Skip(t, "a BPF file system needs Linux")
-	return ""
-}
+// MountBPFFS fails.
+func MountBPFFS() (dir string, remove func(), err error) { return "", nil, errNotLinux }
 
 // TCProgramID fails.
 func (*Host) TCProgramID() (uint32, error) { return 0, errNotLinux }

@@ -45,6 +45,17 @@ func (p pki) clientConfig() *tls.Config {
 	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{p.client.cert.Raw}, PrivateKey: p.client.key}}}
 }
 
+// SelfSign writes HOST.pem and HOST.key into dir, and returns roots that trust that certificate.
+func SelfSign(dir, host string) (*x509.CertPool, error) {
+	c, err := issue(dir, host, nil, &x509.Certificate{DNSNames: []string{host}})
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(c.cert)
+	return roots, nil
+}
+
 // issue writes a certificate and its key into dir. Without an issuer it signs itself.
 func issue(dir, name string, issuer *credential, template *x509.Certificate) (*credential, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -29,14 +29,15 @@ func Skip(t TB, reason string) {
 // Program returns the path of an installed program, and skips the test if there is none.
 func Program(t TB, name string) string {
 	t.Helper()
-	path, err := findProgram(name)
+	path, err := FindProgram(name)
 	if err != nil {
 		Skip(t, err.Error())
 	}
 	return path
 }
 
-func findProgram(name string) (string, error) {
+// FindProgram returns the path of an installed program.
+func FindProgram(name string) (string, error) {
 	// Debian keeps servers in /usr/sbin, which is not on an ordinary user's PATH.
 	for _, candidate := range []string{name, filepath.Join("/usr/sbin", name)} {
 		if path, err := exec.LookPath(candidate); err == nil {
@@ -44,4 +45,15 @@ func findProgram(name string) (string, error) {
 		}
 	}
 	return "", errors.New(name + " is not installed")
+}
+
+// RequireBPFFS mounts a BPF file system that lasts as long as the test, or skips the test.
+func RequireBPFFS(t TB) string {
+	t.Helper()
+	dir, remove, err := MountBPFFS()
+	if err != nil {
+		Skip(t, err.Error())
+	}
+	t.Cleanup(remove)
+	return dir
 }

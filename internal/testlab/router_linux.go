@@ -109,12 +109,12 @@ func (dc *DataCentre) SetClientMTU(mtu int) error {
 	if mtu < smallestMTU || mtu > clientMTU {
 		return fmt.Errorf("the clients' MTU must be from %d to %d, not %d", smallestMTU, clientMTU, mtu)
 	}
-	return dc.Router.Do(func() error { return routeClients(mtu) })
+	return dc.Router.Do(func() error { return dc.routeClients(mtu) })
 }
 
-func routeClients(mtu int) error {
+func (dc *DataCentre) routeClients(mtu int) error {
 	return withLink(clientPort, func(link netlink.Link) (err error) {
-		for _, prefix := range clientLAN {
+		for _, prefix := range dc.clientLAN {
 			// IPv6 forwarding heeds only a locked MTU.
 			route := &netlink.Route{LinkIndex: link.Attrs().Index, Dst: ipNet(prefix), Scope: netlink.SCOPE_LINK, MTU: mtu, MTULock: true}
 			err = errors.Join(err, netlink.RouteReplace(route))
