@@ -98,7 +98,7 @@ func mayImport(from, to string) bool {
 	case "cmd":
 		return true // the compiler keeps it out of the blocks' internal packages
 	case "examples":
-		return isPublic
+		return isPublic || from == "examples/edge-network" && to == "internal/testlab"
 	case "internal":
 		// Only what serves tests may reach further, and no block links that.
 		return top(to) == "internal" || to == "countmin" || to == "packet" || isForTests(from)

@@ -46,8 +46,8 @@ func (p pki) clientConfig() *tls.Config {
 }
 
 // SelfSign writes HOST.pem and HOST.key into dir, and returns roots that trust that certificate.
-func SelfSign(dir, host string) (*x509.CertPool, error) {
-	c, err := issue(dir, host, nil, &x509.Certificate{DNSNames: []string{host}})
+func SelfSign(dir, host string, aliases ...string) (*x509.CertPool, error) {
+	c, err := issue(dir, host, nil, &x509.Certificate{DNSNames: append([]string{host}, aliases...)})
 	if err != nil {
 		return nil, err
 	}

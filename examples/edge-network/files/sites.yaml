@@ -1,0 +1,23 @@
+sites:
+  - name: shop
+    hosts: [shop.example]
+    origins: [{url: "http://$ORIGIN"}]
+    certificates: [{cert_file: shop.example.pem, key_file: shop.example.key}]
+    cache: {upper_tier: porto, fallback_tier: lisbon}
+    floods: {min_rate: 100, hold: 5s}
+    ratelimits: [{id: orders, requests: 600, period: 1m, path: /order/*}]
+    waf:
+      crs: {mode: block}
+      rules: [{id: closed, expression: 'http.request.uri.path eq "$CLOSED"', action: block}]
+  # The shop's own people use this copy, and get every change before the customers.
+  - name: staff
+    hosts: [staff.shop.example]
+    origins: [{url: "http://$ORIGIN"}]
+    certificates: [{cert_file: shop.example.pem, key_file: shop.example.key}]
+    cache: {enabled: false}
+zones:
+  - {name: shop.example, file: shop.zone}
+rollout:
+  stages:
+    - {name: staff, stage: canary, sites: [staff], soak: 1s}
+    - {name: everyone, soak: 1s}
