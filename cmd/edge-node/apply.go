@@ -13,7 +13,6 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
 )
 
 func applyCommand() *cobra.Command {
@@ -37,15 +36,7 @@ Interrupting it does not stop the rollout. The file's node section is not applie
 				return err
 			}
 			ctx, say := cmd.Context(), printer(cmd)
-			stable, err := control.Query[plane.Stable](ctx, dataDir, plane.StablePath)
-			if err != nil {
-				return err
-			}
-			current, err := version.Decode(stable.Manifest)
-			if err != nil {
-				return err
-			}
-			if request.Change, err = version.ChangeTo(c.Bundle, stable.Hash, current); err != nil {
+			if request.Change, err = control.ChangeTo(ctx, dataDir, c.Bundle); err != nil {
 				return err
 			}
 			own, err := control.Query[plane.Stats](ctx, dataDir, plane.StatsPath)

@@ -15,7 +15,8 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Show each block at work in front of a sample shop",
-		Long: `Show each block at work in front of a sample shop, and then serve the shop until interrupted.
+		Long: `Show each block at work in front of a sample shop, and then serve the shop until interrupted,
+with made-up traffic and a link to the dashboard.
 
 It listens only on loopback. As root on Linux, it sends a flood through real XDP between two
 network namespaces of its own. Otherwise it evaluates the same rules in Go.`,

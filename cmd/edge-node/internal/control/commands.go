@@ -8,7 +8,9 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
 )
 
 // Query returns the JSON at a route of the node that holds dataDir.
@@ -24,6 +26,19 @@ func Query[T any](ctx context.Context, dataDir, route string) (value T, err erro
 		return value, fmt.Errorf("reading the node's answer: %w", err)
 	}
 	return value, nil
+}
+
+// ChangeTo returns what makes a bundle's sites of the stable version's.
+func ChangeTo(ctx context.Context, dataDir string, bundle *config.Bundle) (version.Change, error) {
+	stable, err := Query[plane.Stable](ctx, dataDir, plane.StablePath)
+	if err != nil {
+		return version.Change{}, err
+	}
+	current, err := version.Decode(stable.Manifest)
+	if err != nil {
+		return version.Change{}, err
+	}
+	return version.ChangeTo(bundle, stable.Hash, current)
 }
 
 // Command sends a request to a route of package plane, and passes on the answer's lines until it is done.

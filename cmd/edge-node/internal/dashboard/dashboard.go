@@ -41,6 +41,7 @@ type Dashboard struct {
 	source   Source
 	hosts    ownHosts
 	history  history
+	floods   floodLog
 	rollouts rolloutWatch
 
 	life    context.Context
@@ -61,7 +62,7 @@ func New(source Source, address string) *Dashboard {
 
 // Start begins the history, and returns.
 func (d *Dashboard) Start() {
-	d.running.Go(func() { d.history.record(d.life, d.source.Read) })
+	d.running.Go(func() { d.history.record(d.life, d.source.Read, &d.floods) })
 	d.running.Go(func() { d.rollouts.follow(d.life, d.source.Rollouts) })
 }
 
@@ -92,6 +93,7 @@ type data struct {
 	DurationBounds []float64 `json:"duration_bounds_ms"`
 	Samples        []sample  `json:"samples"`
 	*overview
+	Floods  floodPanel    `json:"floods"`
 	Rollout *rolloutPanel `json:"rollout"`
 }
 
@@ -104,7 +106,9 @@ func (d *Dashboard) serveData(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	answer := data{Rollout: d.rollouts.latest(), overview: d.currentOverview(), Samples: d.history.after(after), Now: time.Now().UnixMilli()}
+	answer := data{
+		Rollout: d.rollouts.latest(), overview: d.currentOverview(), Floods: d.floods.panel(), Samples: d.history.after(after), Now: time.Now().UnixMilli(),
+	}
 	for _, bound := range site.DurationBounds() {
 		answer.DurationBounds = append(answer.DurationBounds, float64(bound)/float64(time.Millisecond))
 	}

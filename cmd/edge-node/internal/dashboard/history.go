@@ -5,13 +5,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
 
 const sampleInterval, keptSamples = time.Second, 15 * 60
 
-// Reading is the counters that are charted.
+// Reading is what the dashboard takes from the node every second.
 type Reading struct {
+	Counters
+	PacketFloods []packetpath.FloodRule
+	HTTPFloods   []site.FloodRule
+}
+
+// Counters are what is charted.
+type Counters struct {
 	// Traffic is that since the last reading.
 	site.Traffic
 	// Packets, Dropped and Queries are totals, or zero if they cannot be read.
@@ -22,12 +30,12 @@ type Reading struct {
 	StalenessSeconds float64 `json:"staleness"`
 }
 
-// sample is what happened in the Seconds up to Time. Its Reading has differences in place of totals.
+// sample is what happened in the Seconds up to Time. Its Counters have differences in place of totals.
 type sample struct {
 	Number  uint64  `json:"number"`
 	Time    int64   `json:"time"`
 	Seconds float64 `json:"seconds"`
-	Reading
+	Counters
 }
 
 // history keeps the last samples, which are numbered from 1.
@@ -37,7 +45,7 @@ type history struct {
 	last    uint64
 }
 
-func (h *history) record(ctx context.Context, read func() Reading) {
+func (h *history) record(ctx context.Context, read func() Reading, floods *floodLog) {
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	// The kernel's counters outlive a process, so they need not start from zero.
@@ -50,7 +58,8 @@ func (h *history) record(ctx context.Context, read func() Reading) {
 		}
 		r, now := read(), time.Now()
 		r.Packets, r.Dropped, r.Queries = advance(&totals.Packets, r.Packets), advance(&totals.Dropped, r.Dropped), advance(&totals.Queries, r.Queries)
-		h.add(sample{Time: now.UnixMilli(), Seconds: now.Sub(then).Seconds(), Reading: r})
+		h.add(sample{Time: now.UnixMilli(), Seconds: now.Sub(then).Seconds(), Counters: r.Counters})
+		floods.note(now, r.PacketFloods, r.HTTPFloods)
 		then = now
 	}
 }

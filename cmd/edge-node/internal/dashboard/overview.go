@@ -8,8 +8,6 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/authdns"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/balancing"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/httpflood"
-	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
@@ -41,7 +39,7 @@ type overview struct {
 	Problems      table[string]   `json:"problems"`
 	Sites         table[siteRow]  `json:"sites"`
 	Packets       *packetPanel    `json:"packets"`
-	HTTPFloods    *httpFloodPanel `json:"http_floods"`
+	HTTPFloods    bool            `json:"http_floods"`
 	Firewall      *firewallPanel  `json:"firewall"`
 	Crawlers      *table[crawler] `json:"crawlers"`
 	DNS           *dnsPanel       `json:"dns"`
@@ -52,10 +50,13 @@ type overview struct {
 func newOverview(source *Source, s *control.Status) *overview {
 	o := &overview{
 		Name: source.Name, DataCentre: source.DataCentre, Started: s.Started, Stopping: s.Stopping, Connections: int64(s.Connections.Open),
-		Problems: firstRows(problems(s)), Sites: siteRows(s.Sites), Packets: newPacketPanel(s.Packets), HTTPFloods: newHTTPFloodPanel(s.Sites),
+		Problems: firstRows(problems(s)), Sites: siteRows(s.Sites), HTTPFloods: slices.ContainsFunc(s.Sites, func(s site.Stats) bool { return s.Floods != nil }),
 		Firewall: newFirewallPanel(s.Sites, source.Events), Crawlers: crawlers(s.Sites), DNS: newDNSPanel(s.DNS), Configuration: s.Configuration,
 	}
 	o.Configuration.Switches, o.Configuration.LocalSwitches = nil, nil // they are among the problems
+	if s.Packets != nil {
+		o.Packets = &packetPanel{s.Packets.Interface, s.Packets.Mode}
+	}
 	if s.Balancing != nil {
 		o.Balancing = newBalancingPanel(s.Balancing, source.Shares())
 	}
@@ -63,8 +64,10 @@ func newOverview(source *Source, s *control.Status) *overview {
 }
 
 type siteRow struct {
-	Name         string `json:"name"`
-	Requests     uint64 `json:"requests"`
+	Name     string `json:"name"`
+	Requests uint64 `json:"requests"`
+	// Cacheable counts those that reached the cache.
+	Cacheable    uint64 `json:"cacheable"`
 	Hits         uint64 `json:"hits"`
 	ServerErrors uint64 `json:"server_errors"`
 	Limited      uint64 `json:"limited"`
@@ -75,6 +78,9 @@ func siteRows(sites []site.Stats) table[siteRow] {
 	rows := make([]siteRow, len(sites))
 	for i, s := range sites {
 		rows[i] = siteRow{Name: s.Name, Requests: s.Requests, Hits: s.Cache["hit"] + s.Cache["stale"], Limited: s.Failures["ratelimit"], Bytes: s.ResponseBytes}
+		for _, n := range s.Cache {
+			rows[i].Cacheable += n
+		}
 		for _, classes := range s.Responses {
 			rows[i].ServerErrors += classes["5xx"]
 		}
@@ -83,66 +89,22 @@ func siteRows(sites []site.Stats) table[siteRow] {
 }
 
 type packetPanel struct {
-	Interface string                      `json:"interface"`
-	Mode      string                      `json:"mode"`
-	Made      uint64                      `json:"made"`
-	Rules     table[packetpath.FloodRule] `json:"rules"`
-}
-
-func newPacketPanel(p *packetpath.Stats) *packetPanel {
-	if p == nil {
-		return nil
-	}
-	newestFirst := func(a, b packetpath.FloodRule) int { return b.Began.Compare(a.Began) }
-	return &packetPanel{Interface: p.Interface, Mode: p.Mode, Made: p.FloodsFound, Rules: topRows(p.Floods, newestFirst)}
-}
-
-type httpFloodPanel struct {
-	Made  uint64               `json:"made"`
-	Rules table[httpFloodRule] `json:"rules"`
-}
-
-type httpFloodRule struct {
-	Site string `json:"site"`
-	// LogOnly says that it refuses nothing.
-	LogOnly bool `json:"log_only"`
-	httpflood.Rule
-}
-
-func newHTTPFloodPanel(sites []site.Stats) *httpFloodPanel {
-	if !slices.ContainsFunc(sites, func(s site.Stats) bool { return s.Floods != nil }) {
-		return nil
-	}
-	var panel httpFloodPanel
-	var rules []httpFloodRule
-	for _, s := range sites {
-		if f := s.Floods; f != nil {
-			panel.Made += f.RulesMade
-			for _, rule := range f.Rules {
-				rules = append(rules, httpFloodRule{s.Name, f.LogOnly, rule})
-			}
-		}
-	}
-	panel.Rules = topRows(rules, func(a, b httpFloodRule) int { return b.Since.Compare(a.Since) })
-	return &panel
+	Interface string `json:"interface"`
+	Mode      string `json:"mode"`
 }
 
 type firewallPanel struct {
-	Requests uint64               `json:"requests"`
-	Blocked  uint64               `json:"blocked"`
-	Events   []site.FirewallEvent `json:"events"`
+	Blocked uint64               `json:"blocked"`
+	Events  []site.FirewallEvent `json:"events"`
 }
 
-func newFirewallPanel(sites []site.Stats, events func() []site.FirewallEvent) (panel *firewallPanel) {
+func newFirewallPanel(sites []site.Stats, events func() []site.FirewallEvent) *firewallPanel {
+	if !slices.ContainsFunc(sites, func(s site.Stats) bool { return s.Firewall != nil }) {
+		return nil
+	}
+	panel := &firewallPanel{Events: events()}
 	for _, s := range sites {
-		if s.Firewall == nil {
-			continue
-		}
-		if panel == nil {
-			panel = &firewallPanel{Events: events()}
-		}
-		panel.Requests += s.Firewall.Requests
-		panel.Blocked += s.Firewall.Blocked
+		panel.Blocked += s.Failures["firewall"] // the firewall's own count starts again with each version
 	}
 	return panel
 }

@@ -70,13 +70,7 @@ func Run(ctx context.Context, out io.Writer, once bool) (err error) {
 	if once {
 		return nil
 	}
-	at := t.node.Listeners()
-	fmt.Fprintln(out, "The shop stays open until you press Ctrl-C")
-	t.say("http://%s/", at.HTTP)
-	t.say("https://%s/ (with a self-signed certificate)", at.HTTPS)
-	t.say("edge-node status --data-dir %s", t.dir)
-	<-ctx.Done()
-	return nil
+	return t.stayOpen(ctx)
 }
 
 func (t *tour) config(listen, dataDir string) config.Config {

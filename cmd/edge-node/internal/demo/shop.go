@@ -3,6 +3,7 @@ package demo
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -31,6 +32,7 @@ const (
 type shop struct {
 	address         string
 	server          *http.Server
+	routes          *http.ServeMux
 	pictureRequests atomic.Int64
 }
 
@@ -49,7 +51,7 @@ func openShop() (*shop, error) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})
-	s := &shop{address: listener.Addr().String(), server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}}
+	s := &shop{routes: routes, address: listener.Addr().String(), server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}}
 	routes.HandleFunc("GET /bucket.svg", func(w http.ResponseWriter, _ *http.Request) {
 		s.pictureRequests.Add(1)
 		time.Sleep(pictureDelay)
@@ -63,3 +65,17 @@ func openShop() (*shop, error) {
 }
 
 func (s *shop) close() { _ = s.server.Close() }
+
+// stock adds the pages that made-up visitors ask for, each of which takes the shop a few milliseconds.
+func (s *shop) stock() {
+	for route, caching := range map[string]string{
+		"GET /products": "max-age=30", "GET /products/": "max-age=600", "GET /images/": "max-age=3600", "GET /static/": "max-age=3600",
+		"GET /search": "no-store", "POST /cart": "no-store",
+	} {
+		s.routes.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(5*time.Millisecond + rand.N(25*time.Millisecond))
+			w.Header().Set("Cache-Control", caching)
+			_, _ = io.WriteString(w, frontPage)
+		})
+	}
+}

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"time"
+
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/balancing"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/dashboard"
 )
@@ -14,14 +16,15 @@ func (n *Node) dashboardSource() dashboard.Source {
 	}
 }
 
-func (n *Node) readCounters() dashboard.Reading {
-	reading := dashboard.Reading{Traffic: n.router.TakeTraffic(), StalenessSeconds: n.plane.Stats().StalenessSeconds}
+func (n *Node) readCounters() (reading dashboard.Reading) {
+	reading.Traffic, reading.HTTPFloods = n.router.TakeTraffic(), n.router.FloodRules(time.Now())
+	reading.StalenessSeconds = n.plane.Stats().StalenessSeconds
 	if n.dns != nil {
 		reading.Queries = n.dns.Queries()
 	}
 	if n.packets != nil {
 		packets := n.packets.Stats()
-		reading.Packets, reading.Dropped = packets.Packets, packets.Dropped
+		reading.Packets, reading.Dropped, reading.PacketFloods = packets.Packets, packets.Dropped, packets.Floods
 	}
 	return reading
 }

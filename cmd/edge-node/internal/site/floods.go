@@ -88,3 +88,24 @@ func (s *Site) floodStats() *httpflood.Stats {
 	}
 	return new(s.floods.Stats(time.Now()))
 }
+
+// FloodRule is one site's rule against an HTTP flood.
+type FloodRule struct {
+	Site    string `json:"site"`
+	LogOnly bool   `json:"log_only"`
+	httpflood.Rule
+}
+
+// FloodRules returns the rules in force at all sites. It is much cheaper than Stats.
+func (rt *Router) FloodRules(now time.Time) (rules []FloodRule) {
+	for _, m := range rt.set.Load().Members() {
+		if m.floods == nil {
+			continue
+		}
+		stats := m.floods.Stats(now)
+		for _, rule := range stats.Rules {
+			rules = append(rules, FloodRule{m.name, stats.LogOnly, rule})
+		}
+	}
+	return rules
+}

@@ -12,12 +12,12 @@ function linearAxis(most, least) {
   return { ticks: Array.from({ length: steps + 1 }, (_, i) => i * step), place: (value) => value / (steps * step) };
 }
 
-function logAxis(most, least) {
-  const low = Math.log10(least), needed = Math.max(Math.ceil(Math.log10(Math.max(most, least))) - low, 2);
-  const stride = needed > 4 ? 2 : 1, steps = Math.ceil(needed / stride);
+function logAxis(most, least, smallest) {
+  const low = Math.floor(Math.log10(Math.min(Math.max(smallest, least), 1)));
+  const needed = Math.max(Math.ceil(Math.log10(most)) - low, 2), stride = needed > 5 ? 2 : 1, steps = Math.ceil(needed / stride);
   return {
     ticks: Array.from({ length: steps + 1 }, (_, i) => 10 ** (low + i * stride)),
-    place: (value) => (Math.log10(Math.max(value, least)) - low) / (steps * stride),
+    place: (value) => Math.max(Math.log10(value) - low, 0) / (steps * stride),
   };
 }
 
@@ -35,7 +35,7 @@ export class Chart {
   #element; #options; #view; #cursor = null;
 
   // options has a title, series of {name, tone}, values(bin), format(value), tick(value), the least top
-  // of the axis (its bottom if log), a height, and whether it is stacked.
+  // of the axis (its least bottom if log), a height, and whether it is stacked.
   constructor(element, options) {
     this.#element = element;
     this.#options = options;
@@ -87,8 +87,8 @@ export class Chart {
       let total = 0;
       return { time: bin.time, afterGap: bin.afterGap, own, tops: stacked ? own.map((value) => (total += value)) : own };
     });
-    const most = Math.max(0, ...points.flatMap((point) => point.tops.filter(Number.isFinite)));
-    const axis = (log ? logAxis : linearAxis)(most, least);
+    const levels = points.flatMap((point) => point.tops.filter(Number.isFinite)), most = Math.max(0, ...levels);
+    const axis = log ? logAxis(most, least, Math.min(...levels)) : linearAxis(most, least);
     const x = (time) => (MARGIN.left + ((time - from) / (to - from)) * (right - MARGIN.left)).toFixed(1);
     const y = (value) => (bottom - axis.place(value) * (bottom - MARGIN.top)).toFixed(1);
     const through = (run, level) => run.map((point) => `${x(point.time)},${y(level(point))}`).join("L");

@@ -7,17 +7,16 @@ import { alarming, badge, code, note, off, small, table } from "./parts.js";
 function packetRule(rule) {
   const actions = { drop: ["drop", "bad"], "rate-limit": [`limit to ${rate(rule.limit ?? 0)}/s`, "warn"] };
   return {
-    kind: "Packets", where: rule.from_peer ? "from a peer" : "found here", match: rule.fingerprint, since: rule.began,
-    action: badge(...(actions[rule.action] ?? ["log only", "plain"])), aside: rule.spare_established && "spares connections",
-    rate: `${rate(rule.rate)}/s`, when: "at its peak", matched: rule.matched, collateral: rule.normal_share,
+    kind: "Packets", where: rule.from_peer ? "from a peer" : "found here", match: rule.fingerprint, matched: rule.matched,
+    action: actions[rule.action] ?? ["log only", "plain"], aside: rule.spare_established && "spares connections", collateral: rule.normal_share,
   };
 }
 
 function httpRule(rule) {
   const action = rule.action === "limit" ? [`limit to ${rate(rule.limit)}/s`, "warn"] : [rule.action, "bad"];
   return {
-    kind: "HTTP", where: rule.site, match: rule.match, since: rule.since, action: badge(...(rule.log_only ? ["log only", "plain"] : action)),
-    rate: `${rate(rule.rate)}/s`, when: "now", matched: rule.matched, collateral: rule.collateral_known ? rule.collateral : NaN,
+    kind: "HTTP", where: rule.site, match: rule.match, matched: rule.matched,
+    action: rule.log_only ? ["log only", "plain"] : action, collateral: rule.collateral_known ? rule.collateral : NaN,
   };
 }
 
@@ -28,20 +27,22 @@ function collateral(share) {
 
 export const floods = {
   off: (data) => !data.packets && !data.http_floods && off("No interface is filtered, and no site looks for floods."),
-  head({ packets, http_floods: http, now }) {
-    const rows = [...(packets?.rules.rows.map(packetRule) ?? []), ...(http?.rules.rows.map(httpRule) ?? [])];
-    const total = (packets?.rules.total ?? 0) + (http?.rules.total ?? 0);
-    const made = (panel, against) => (panel ? `${count(panel.made)} made against ${against} floods` : `${against} floods are not looked for`);
+  head({ floods, packets, http_floods: http, now }) {
+    const rows = floods.rules.map((r) => ({ ...r, ...(r.packets ? packetRule(r.packets) : httpRule(r.http)) }));
+    const ended = rows.filter((r) => !r.in_force).length;
     return [
-      note(`${total > 0 ? count(total) : "None"} in force · ${made(packets, "packet")} · ${made(http, "HTTP")}`),
-      table("Flood rules in force", { rows, total },
+      note([
+        `${floods.in_force > 0 ? count(floods.in_force) : "None"} in force`, ended > 0 && `${ended} ended in the last 15 minutes`,
+        !packets && "packet floods are not looked for", !http && "HTTP floods are not looked for",
+      ].filter(Boolean).join(" · ")),
+      table("Flood rules", { rows, total: floods.in_force },
+        ["Made", "", (r) => [clock(r.made), small(r.in_force ? html("b", { class: "alarm" }, "in force") : `ended ${ago(r.seen, now)}`)]],
         ["Flood", "", (r) => [r.kind, small(r.where)]],
         ["Matches", "text", (r) => code(r.match)],
-        ["Action", "", (r) => [r.action, r.aside && small(r.aside)]],
+        ["Action", "", (r) => [badge(r.action[0], r.in_force ? r.action[1] : "plain"), r.aside && small(r.aside)]],
         ["Collateral", "", (r) => collateral(r.collateral)],
-        ["Rate", "number", (r) => [r.rate, small(r.when)]],
-        ["Matched", "number", (r) => count(r.matched)],
-        ["Made", "number", (r) => ago(r.since, now)]),
+        ["Peak", "number", (r) => `${rate(r.peak)}/s`],
+        ["Matched", "number", (r) => count(r.matched)]),
     ];
   },
 };
@@ -71,14 +72,14 @@ function reasons(group) {
   const [first, ...others] = group.toReversed();
   return [
     line("span", html("b", {}, first.rule), " ", first.message),
-    line("small", first.field && code(`${first.field}: ${first.value}`), others.length > 0 && ` · also ${others.map(({ rule }) => rule).join(", ")}`),
+    line("small", first.field && code([first.field, first.value].filter(Boolean).join(": ")), others.length > 0 && ` · also ${others.map(({ rule }) => rule).join(", ")}`),
   ];
 }
 
 export const firewall = {
   off: (data) => !data.firewall && off("No site has a ", code("waf"), " section."),
   head: ({ firewall, now }) => [
-    note(`${count(firewall.blocked)} blocked of ${counted(firewall.requests, "request")} inspected`, firewall.events.length === 0 && " · no rule has fired"),
+    note(`${counted(firewall.blocked, "request")} blocked since the node started`, firewall.events.length === 0 && " · no rule has fired"),
     table("The latest firewall events", { rows: byRequest(firewall.events) },
       ["Time", "", ([e]) => [clock(e.time), small(ago(e.time, now))]],
       ["Client", "", ([e]) => [e.client, small(`to ${e.site}`)]],
@@ -93,7 +94,7 @@ export const crawlers = {
   head: ({ crawlers }) => [
     note(crawlers.total > 0 ? "Requests that named a crawler" : "No request has named a crawler."),
     table("Crawlers", crawlers,
-      ["Crawler", "", (c) => [c.name, small(c.purpose)]],
+      ["Crawler", "", (c) => [c.name, small(c.purpose.replace("_", " "))]],
       ["Verified", "number", (c) => count(c.verified)],
       ["Unverified", "number", (c) => count(c.unverified)],
       ["Impostors", "number", (c) => alarming(c.impostors)]),

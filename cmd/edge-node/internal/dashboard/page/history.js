@@ -2,7 +2,7 @@
 
 import { sum } from "./format.js";
 
-const KEPT_MS = 15 * 60e3, GAP_MS = 3000, MOST_POINTS = 150, RECENT_SAMPLES = 5;
+const KEPT_MS = 15 * 60e3, SHORTEST_MS = 60e3, GAP_MS = 3000, MOST_POINTS = 150, RECENT_SAMPLES = 5;
 
 function merge(samples) {
   const total = (key) => sum(samples.map((sample) => sample[key]));
@@ -53,8 +53,10 @@ export class History {
 
   // view groups samples by their numbers, so that a point keeps its value as it moves left.
   view(now, seconds) {
-    const to = Math.max(this.#samples.at(-1)?.time ?? now, now - GAP_MS), from = to - seconds * 1000;
-    const each = Math.ceil(seconds / MOST_POINTS), groups = [];
+    const to = Math.max(this.#samples.at(-1)?.time ?? now, now - GAP_MS);
+    // A young node's history is stretched over the chart.
+    const from = Math.max(to - seconds * 1000, Math.min(this.#samples[0]?.time ?? to, to - SHORTEST_MS));
+    const each = Math.ceil((to - from) / 1000 / MOST_POINTS), groups = [];
     for (const sample of this.#samples.filter(({ time }) => time >= from)) {
       if (groups.length === 0 || sample.afterGap || sample.number % each === 0) groups.push([]);
       groups.at(-1).push(sample);

@@ -53,14 +53,15 @@ export const rollout = {
 };
 
 export const replication = {
-  head({ configuration: c }) {
+  head({ configuration: c }, recent) {
     if (c.is_root) return figure("Root", "so it has every change");
-    return c.staleness_seconds < 0 ? figure(NONE, "it has never been up to date") : figure(milliseconds(1000 * c.staleness_seconds), "since it last knew it had everything");
+    if (c.staleness_seconds < 0) return figure(NONE, "it has never been up to date");
+    return figure(milliseconds(1000 * (recent?.staleness >= 0 ? recent.staleness : c.staleness_seconds)), "behind the root, at most");
   },
   hasChart: (data) => !data.configuration.is_root,
   chart: {
     title: "Replication lag", least: 1000, height: 110, stacked: true, format: milliseconds, tick: (ms) => (ms > 0 ? milliseconds(ms) : "0"),
-    series: [{ name: "longest lag", tone: "main" }],
+    series: [{ name: "lag", tone: "main" }],
     values: (bin) => [bin.staleness < 0 ? NaN : 1000 * bin.staleness],
   },
   foot({ configuration: c, rollout }) {
@@ -75,7 +76,7 @@ export const sites = {
   head: ({ sites }) => table("Sites, the busiest first", sites,
     ["Site", "", (s) => s.name || "(no site)"],
     ["Requests", "number", (s) => count(s.requests)],
-    ["Cache hits", "number", (s) => percent(s.hits / s.requests)],
+    ["Cache hits", "number", (s) => percent(s.hits / s.cacheable)],
     ["Rate limited", "number", (s) => count(s.limited)],
     ["5xx", "number", (s) => alarming(s.server_errors)],
     ["Sent", "number", (s) => bytes(s.bytes)]) || note("The node has no site."),
@@ -123,7 +124,7 @@ export const dns = {
   off: (data) => !data.dns && off("Set ", code("node.dns"), " to answer for zones."),
   head: (_, recent) => figure(recent ? rate(recent.queries / recent.seconds) : NONE, "queries a second"),
   chart: {
-    ...perSecond, height: 100, title: "DNS queries a second", series: [{ name: "queries", tone: "main" }],
+    ...perSecond, height: 110, title: "DNS queries a second", series: [{ name: "queries", tone: "main" }],
     values: (bin) => [bin.queries / bin.seconds],
   },
   foot: ({ dns }) => [
