@@ -157,11 +157,14 @@ func (a *Agent) putInForce(s snapshot) error {
 	return nil
 }
 
+// maxFileBytes leaves room for the largest table in every set.
+const maxFileBytes = 64 << 20
+
 func (a *Agent) restore() {
 	if a.options.File == "" {
 		return
 	}
-	data, err := os.ReadFile(a.options.File)
+	data, err := atomicfile.Read(a.options.File, maxFileBytes)
 	var saved snapshot
 	if err == nil {
 		saved, err = decodeSnapshot(data)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -36,7 +35,7 @@ type storedRoll struct {
 
 // load takes up where the last run ended, so that a restart does not make a purge look complete.
 func (r *roll) load(dir *datadir.Dir) error {
-	data, err := os.ReadFile(dir.File(rollFile))
+	data, err := dir.ReadFile(rollFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

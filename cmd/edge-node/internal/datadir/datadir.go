@@ -79,6 +79,11 @@ func (d *Dir) Close() {
 	}
 }
 
+// ReadFile returns a file that WriteFile wrote. One that is far larger than any of those is an error.
+func (d *Dir) ReadFile(name string) ([]byte, error) {
+	return atomicfile.Read(d.File(name), maxVersionedSize)
+}
+
 // WriteFile replaces a file, for its owner's eyes only. A crash leaves the old or the new content.
 func (d *Dir) WriteFile(name string, data []byte) error {
 	d.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
-	"os"
 	"sync"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
@@ -37,7 +36,7 @@ type localState struct {
 func (s *localState) load(dir *datadir.Dir, log *slog.Logger) stored {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	data, err := os.ReadFile(dir.File(stateFile))
+	data, err := dir.ReadFile(stateFile)
 	var value stored
 	if err == nil {
 		value, err = decode[stored](data)
