@@ -76,7 +76,7 @@ func (s *scenario) say(name, outcome string) {
 func (s *scenario) admitVisitors(ctx context.Context) (string, error) {
 	s.crowd.start(ctx)
 	err := awaitEach(ctx, s.running(), "to learn its normal traffic", func(st status) bool {
-		return st.Packets.NormalRate > 0 && st.shop().Floods.NormalRate > 0 && !st.shop().Floods.Learning
+		return st.Packets.NormalRate > 0 && st.shop().Floods.NormalRate > 0
 	})
 	return fmt.Sprintf("%d resolve %s and browse over HTTP/1.1, 2 and 3, IPv4 and IPv6", s.crowd.size, shopHost), err
 }

@@ -23,10 +23,9 @@ type status struct {
 		Floods     []struct{ Fingerprint string }
 	}
 	Balancing struct {
-		ID       forwarding.ServerID
-		Routable bool
-		Faults   []string
-		Sets     []struct{ Buckets, First, Unmoved int }
+		ID     forwarding.ServerID
+		Faults []string
+		Sets   []struct{ Buckets, First, Unmoved int }
 	}
 }
 
@@ -35,8 +34,6 @@ type siteStatus struct {
 	Requests uint64
 	Floods   struct {
 		NormalRate float64 `json:"normal_rate"`
-		Learning   bool
-		Blocked    uint64
 		Rules      []struct{ Match string }
 	}
 }

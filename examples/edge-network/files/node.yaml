@@ -14,7 +14,7 @@ node:
   interface: $INTERFACE
   packets:
     pin_path: $PINS/$NAME
-    floods: {min_rate: 1000}
+    floods: {min_rate: 500}
   # Six nodes and their visitors share the processors, so a wait says little about one node's load.
   overload: {max_delay: 5s}
   probation: 2s
