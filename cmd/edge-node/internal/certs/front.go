@@ -67,6 +67,9 @@ func (m *Manager) Certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 		m.challenges.Add(1)
 		return acmez.TLSALPN01ChallengeCert(acme.Challenge{Identifier: acme.Identifier{Type: "dns", Value: name}, KeyAuthorization: c.Answer})
 	}
+	if err := router.AwaitSites(hello.Context()); err != nil {
+		return nil, err
+	}
 	if ordered := m.lookUp(name).certificate; ordered != nil {
 		s := router.Current().Site(router.SiteOf(name))
 		// A site that could not be built has no settings, and its error page must not hide behind a browser's warning.

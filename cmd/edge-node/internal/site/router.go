@@ -53,6 +53,8 @@ type Router struct {
 	set  atomic.Pointer[Set]
 	// nowhere stands in for the site of a host that nobody claims.
 	nowhere *Site
+	// hasSites is closed by the first Swap.
+	hasSites chan struct{}
 
 	mu       sync.Mutex // guards the rest, and what sites have been switched to
 	local    []Switch
@@ -62,7 +64,7 @@ type Router struct {
 
 // NewRouter returns a router that refuses every request until its first Swap.
 func NewRouter(opts Options) (*Router, error) {
-	rt := &Router{opts: opts, nowhere: &Site{selfSigned: selfSigner([]string{config.AnyHost}), counters: new(counters)}}
+	rt := &Router{opts: opts, hasSites: make(chan struct{}), nowhere: &Site{selfSigned: selfSigner([]string{config.AnyHost}), counters: new(counters)}}
 	rt.opts.events = new(recentEvents)
 	var err error
 	rt.opts.buffers, err = waf.New(waf.Options{Limits: waf.Limits{BufferedBytes: int(opts.Node.Limits.InspectedBodies)}})

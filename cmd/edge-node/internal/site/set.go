@@ -92,7 +92,9 @@ func (rt *Router) Swap(next *Set) {
 			m.warnOfFeatures()
 		}
 	}
-	rt.set.Store(next)
+	if rt.set.Store(next); old == nil {
+		close(rt.hasSites)
+	}
 	rt.moveChecks(old, next)
 	for _, m := range old.Members() {
 		if next.byName[m.name] != m.Site && m.store != nil {
