@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -79,6 +80,8 @@ func (r *reserveClient) note(ctx context.Context, err error) {
 
 func (r *reserveClient) isResting() bool { return r.cache.health.Resting(reserveHealth, time.Now()) }
 
+var errOtherKey = errors.New("it is another URL's")
+
 // kept is a response in the reserve, with its body open.
 type kept struct {
 	*archive.Packed
@@ -100,6 +103,7 @@ func (r *reserveClient) open(ctx context.Context, key cachekey.Key, variant stri
 	packed, err := archive.Unpack(data)
 	if err != nil || packed.Head.Key != key {
 		r.cache.counters.reserveErrors.Add(1)
+		r.cache.warn("an object in the reserve cannot be used", "error", cmp.Or(err, errOtherKey))
 		data.Close()
 		return nil
 	}

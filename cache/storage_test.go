@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -152,10 +154,29 @@ func TestDiskFormatV1(t *testing.T) {
 		result := get(c.Handler(http.NotFoundHandler()), "/page?a=1", "Accept-Encoding: gzip")
 		assert.Equal(t, "response 1", result.Body)
 		assert.Equal(t, "foreshore; hit; ttl=600", result.CacheStatus())
+		for name, value := range map[string]string{
+			"Cache-Control": "max-age=600", "Content-Type": "text/plain; charset=utf-8", "Date": "Sat, 01 Jan 2000 00:00:00 GMT", "Vary": "Accept-Encoding",
+		} {
+			assert.Equal(t, value, result.Header.Get(name))
+		}
+		assert.Equal(t, http.StatusOK, result.Status)
 		count, err := c.Purge(t.Context(), cache.Purge{Tags: []string{"news"}})
 		require.NoError(t, err)
 		assert.Equal(t, 1, count)
 		assert.FileExists(t, filepath.Join(dir, "notes.txt"))
+	})
+	// No purge could reach it here, so it must not be there for that release to serve again.
+	inBubble(t, "a later one is named and deleted", func(t *testing.T) {
+		const name = "50/50efb8aedeea4fa1.object"
+		data, err := os.ReadFile("testdata/v1/" + name)
+		require.NoError(t, err)
+		data[4] = 2
+		dir, log := t.TempDir(), new(strings.Builder)
+		require.NoError(t, os.CopyFS(dir, fstest.MapFS{name: {Data: data}}))
+		c := open(t, cache.Options{Dir: dir, Logger: slog.New(slog.NewTextHandler(log, nil))})
+		assert.Zero(t, c.Stats().Objects)
+		assert.Contains(t, log.String(), "version 2, and this release reads 1")
+		assert.NoFileExists(t, filepath.Join(dir, name))
 	})
 }
 

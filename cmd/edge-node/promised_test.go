@@ -1,12 +1,9 @@
 package main
 
 import (
-	"cmp"
-	"encoding"
-	"encoding/json"
 	"fmt"
 	"reflect"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -47,34 +44,8 @@ func commandLines(cmd *cobra.Command) []string {
 }
 
 func TestPromisedJSON(t *testing.T) {
-	promised.Check(t, "edge-node.json", append(jsonKeys("status ", reflect.TypeFor[control.Status]()), jsonKeys("replay ", reflect.TypeFor[replay.Report]())...))
-}
-
-// jsonKeys returns the path of each value that encoding/json writes for a type, and its kind.
-func jsonKeys(path string, t reflect.Type) (lines []string) {
-	switch kind := t.Kind(); {
-	case kind == reflect.Pointer:
-		return jsonKeys(path, t.Elem())
-	case t.Implements(reflect.TypeFor[encoding.TextMarshaler]()), kind == reflect.String, t == reflect.TypeFor[[]byte]():
-		return []string{path + " string"}
-	case t.Implements(reflect.TypeFor[json.Marshaler]()):
-		return []string{path + " value"}
-	case kind == reflect.Slice, kind == reflect.Array:
-		return jsonKeys(path+"[]", t.Elem())
-	case kind == reflect.Map:
-		return jsonKeys(path+".*", t.Elem())
-	case kind == reflect.Bool:
-		return []string{path + " bool"}
-	case kind != reflect.Struct:
-		return []string{path + " number"}
-	}
-	for field := range t.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case field.Anonymous && name == "":
-			lines = append(lines, jsonKeys(path, field.Type)...)
-		case field.IsExported() && name != "-":
-			lines = append(lines, jsonKeys(path+"."+cmp.Or(name, field.Name), field.Type)...)
-		}
-	}
-	return lines
+	promised.Check(t, "edge-node.json", slices.Concat(
+		promised.JSONKeys("status ", reflect.TypeFor[control.Status]()),
+		promised.JSONKeys("replay ", reflect.TypeFor[replay.Report]()),
+	))
 }

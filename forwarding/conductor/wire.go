@@ -102,7 +102,7 @@ type setProgress struct {
 }
 
 func decodeProgress(data []byte) (p progress, err error) {
-	if err = json.Unmarshal(data, &p); err == nil {
+	if err = json.Unmarshal(data, &p); err == nil || p.Format > format {
 		err = checkFormat(p.Format)
 	}
 	if err != nil {
@@ -139,6 +139,9 @@ func decodeReport(e Entry) (id forwarding.ServerID, r report, err error) {
 	number, err := strconv.ParseUint(strings.TrimPrefix(e.Key, reportsPrefix), 10, 16)
 	if id = forwarding.ServerID(number); err == nil {
 		err = json.Unmarshal(e.Value, &r)
+	}
+	if r.Format > format {
+		return id, r, checkFormat(r.Format)
 	}
 	if err == nil {
 		err = errors.Join(checkFormat(r.Format), checkServer(forwarding.Server{ID: id, Addr: r.Addr, Weight: r.Weight}), checkNames(slices.Collect(maps.Keys(r.Sets))))

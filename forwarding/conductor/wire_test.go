@@ -41,7 +41,10 @@ func TestFormat1IsRead(t *testing.T) {
 
 	told, err := decodeProgress(entries[1].Value)
 	require.NoError(t, err)
-	assert.InDelta(t, 1.5, told.Factors[1], 0)
+	assert.Equal(t, progress{
+		Format: 1, Serial: 7, Conductor: "a", Factors: map[forwarding.ServerID]float64{1: 1.5},
+		Sets: map[string]setProgress{"web": {Everywhere: 1, Settled: 1, Sick: []forwarding.ServerID{2}}},
+	}, told)
 
 	id, r, err := decodeReport(entries[2])
 	require.NoError(t, err)
@@ -53,6 +56,34 @@ func TestFormat1IsRead(t *testing.T) {
 	again, err := json.Marshal(r)
 	require.NoError(t, err)
 	assert.JSONEq(t, pinnedReport, string(again))
+}
+
+func TestEveryKeyOfFormat1IsKept(t *testing.T) {
+	const (
+		fullProgress = `{"format":1,"serial":7,"agreed":6,"conductor":"a","drains":{"2":9},"factors":{"1":1.5},"sets":{"web":{"everywhere":3,"settled":2,
+			"evicted":[3],"sick":[2],"overloaded":true,"unmoved":4,"blocked":5,"cost":6,"uncounted":1}}}`
+		fullReport = `{"format":1,"addr":"10.0.0.1","weight":2,"serial":7,"load":0.5,"gone":true,"drain":9,"force":8,"sets":{"web":{"generation":3,"settled":2}}}`
+	)
+	told, err := decodeProgress([]byte(fullProgress))
+	require.NoError(t, err)
+	_, r, err := decodeReport(Entry{"reports/1", []byte(fullReport)})
+	require.NoError(t, err)
+	for stored, read := range map[string]any{fullProgress: told, fullReport: r} {
+		again, err := json.Marshal(read)
+		require.NoError(t, err)
+		assert.JSONEq(t, stored, string(again))
+	}
+}
+
+func TestALaterFormatIsNamed(t *testing.T) {
+	const want = "format 2 and this release reads 1"
+	later := []byte(`{"format":2,"sets":[]}`)
+	_, err := decodeProgress(later)
+	assert.ErrorContains(t, err, want)
+	_, _, err = decodeReport(Entry{"reports/1", later})
+	assert.ErrorContains(t, err, want)
+	_, err = decodeSnapshot([]byte{4}) // 2, as a varint
+	assert.ErrorContains(t, err, want)
 }
 
 // Whatever is in the store, the conductor publishes only what an agent can read.

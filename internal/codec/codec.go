@@ -5,6 +5,7 @@ package codec
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"net/http"
@@ -149,3 +150,14 @@ func (d *Decoder) Finish() error {
 }
 
 func (d *Decoder) fail() { d.rest, d.failed = "", true }
+
+// CheckMagic compares the start of some data with a magic whose last byte is a version.
+func CheckMagic(start []byte, magic string) error {
+	switch last := len(magic) - 1; {
+	case len(start) != len(magic) || string(start[:last]) != magic[:last]:
+		return ErrMalformed
+	case start[last] != magic[last]:
+		return fmt.Errorf("it has version %d, and this release reads %d", start[last], magic[last])
+	}
+	return nil
+}

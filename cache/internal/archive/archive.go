@@ -63,6 +63,9 @@ func Unpack(in io.Reader) (*Packed, error) {
 	if _, err := io.ReadFull(in, start); err != nil {
 		return nil, err
 	}
+	if err := codec.CheckMagic(start, magic); err != nil {
+		return nil, err
+	}
 	p := &Packed{frames: frame.Reader{In: in}}
 	kind, payload, err := p.frames.Next()
 	if err != nil {
@@ -71,7 +74,7 @@ func Unpack(in io.Reader) (*Packed, error) {
 	d := codec.NewDecoder(payload)
 	p.Size = d.Int()
 	p.Head, err = object.DecodeHead([]byte(d.Text()))
-	if err != nil || d.Finish() != nil || string(start) != magic || kind != frame.Head || p.Size < 0 {
+	if err != nil || d.Finish() != nil || kind != frame.Head || p.Size < 0 {
 		return nil, codec.ErrMalformed
 	}
 	return p, nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"os"
 	"testing"
 	"time"
 
@@ -45,4 +46,25 @@ func FuzzArchive(f *testing.F) {
 		require.Equal(t, data, body.Bytes())
 		require.Equal(t, head.Encode(), packed.Head.Encode())
 	})
+}
+
+func TestFormatV1(t *testing.T) {
+	stored, err := os.ReadFile("testdata/archive.v1")
+	require.NoError(t, err)
+	packed, err := Unpack(bytes.NewReader(stored))
+	require.NoError(t, err)
+	var body bytes.Buffer
+	require.NoError(t, packed.Copy(&body))
+	head := packed.Head
+	require.Equal(t, "response 1", body.String())
+	require.Equal(t, "http://shop.example/page", head.Key.URL())
+	require.Equal(t, []string{"news"}, head.Tags)
+	require.Equal(t, http.StatusOK, head.Status)
+	require.Equal(t, 2e9*time.Second, head.Lifetime)
+	require.Contains(t, head.Fields, object.Field{Name: "Content-Type", Values: []string{"text/plain; charset=utf-8"}})
+	require.Equal(t, stored, pack(t, head, body.Bytes()), "nothing else in it is lost")
+
+	stored[len(magic)-1] = 2
+	_, err = Unpack(bytes.NewReader(stored))
+	require.ErrorContains(t, err, "version 2, and this release reads 1")
 }

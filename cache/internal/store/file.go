@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -94,8 +95,11 @@ func readHead(file *os.File, id fileID) (head *object.Head, bodySize, bytes int6
 		return nil, 0, 0, err
 	}
 	start, footer := make([]byte, len(magic)), make([]byte, footerBytes)
-	if !readAt(file, start, 0) || string(start) != magic || !readAt(file, footer, info.Size()-footerBytes) {
+	if !readAt(file, start, 0) || !readAt(file, footer, info.Size()-footerBytes) {
 		return nil, 0, 0, errCorrupt
+	}
+	if err := codec.CheckMagic(start, magic); err != nil {
+		return nil, 0, 0, fmt.Errorf("%w, or a later release's: %w", errCorrupt, err)
 	}
 	bodySize = int64(binary.LittleEndian.Uint64(footer))
 	headSize := int64(binary.LittleEndian.Uint32(footer[8:]))

@@ -1,4 +1,4 @@
-// Package promised holds what the code offers against the lists in api/.
+// Package promised holds what the code offers against the lists in api/, and helps to hold formats to their samples.
 package promised
 
 import (

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -110,4 +111,14 @@ func TestWriteDoesNotAllocate(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Zero(t, allocations)
+}
+
+func TestAStoredCaptureIsReadAndWritten(t *testing.T) {
+	packets := []Packet{whole(at(1_700_000_000, 123_456_789), frame), {at(1_700_000_001, 1), frame[:34], 1500}}
+	stored, err := os.ReadFile("testdata/written.pcap")
+	require.NoError(t, err)
+	got, err := readBytes(stored)
+	require.NoError(t, err)
+	assert.Equal(t, packets, got)
+	assert.Equal(t, stored, written(t, packets...))
 }

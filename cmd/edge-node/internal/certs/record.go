@@ -51,7 +51,7 @@ func (r record) encode() []byte {
 
 func decodeRecord(data []byte, earlier held) (h held, err error) {
 	switch err := json.Unmarshal(data, &h.record); {
-	case err != nil:
+	case err != nil && h.Format <= recordFormat: // a later format may give a key another type
 		return h, err
 	case h.Format != recordFormat:
 		return h, fmt.Errorf("it has format %d, and this release reads %d", h.Format, recordFormat)

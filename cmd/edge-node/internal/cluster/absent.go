@@ -40,8 +40,8 @@ func (r *roll) load(dir *datadir.Dir) error {
 		return nil
 	}
 	var stored storedRoll
-	if err = errors.Join(err, json.Unmarshal(data, &stored)); err == nil && stored.Version != rollVersion {
-		err = fmt.Errorf("%s has version %d", rollFile, stored.Version)
+	if err = errors.Join(err, json.Unmarshal(data, &stored)); stored.Version > rollVersion || err == nil && stored.Version != rollVersion {
+		err = fmt.Errorf("%s has version %d, and this release reads %d", rollFile, stored.Version, rollVersion)
 	}
 	if err == nil {
 		r.gone = stored.Gone

@@ -156,6 +156,7 @@ func (p *pool) NotifyMsg(message []byte) {
 			p.warn(skewed)
 		}
 	case !r.isReadable():
+		p.warn("a message from another node is ignored: it is in a format that this release does not read")
 	case !r.isCurrent(now):
 		p.warn(skewed)
 	case p.heard.isNew(now, r.id()):

@@ -98,7 +98,7 @@ func LoadSource(hash Hash, load Loader) (s Source, err error) {
 	if err == nil {
 		err = json.Unmarshal(data, &s)
 	}
-	if err == nil && s.Format != sourceFormat {
+	if s.Format > sourceFormat || err == nil && s.Format != sourceFormat {
 		err = fmt.Errorf("a site's source has format %d, and this release reads %d", s.Format, sourceFormat)
 	}
 	return s, err

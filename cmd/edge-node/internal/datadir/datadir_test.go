@@ -41,3 +41,13 @@ func FuzzADamagedIdentityIsReplaced(f *testing.F) {
 		assert.Equal(t, id.secret, dir.NextIdentity(quiet).secret)
 	})
 }
+
+func TestIdentityV1(t *testing.T) {
+	dir := &Dir{path: t.TempDir()}
+	require.NoError(t, dir.WriteFile("identity.json", []byte(`{"version":1,"generation":7,"secret":"MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="}`)))
+	assert.Equal(t, Identity{8, []byte("0123456789abcdef0123456789abcdef")}, dir.NextIdentity(quiet))
+
+	require.NoError(t, dir.WriteFile("identity.json", []byte(`{"version":2,"secret":{}}`)))
+	_, err := readIdentity(dir.File(identityFile))
+	assert.ErrorContains(t, err, "version 2, and this release reads 1")
+}

@@ -90,7 +90,9 @@ func readIdentity(path string) (stored storedIdentity, err error) {
 	}
 	defer file.Close()
 	err = json.NewDecoder(io.LimitReader(file, maxIdentitySize)).Decode(&stored)
-	if err == nil && (stored.Version != identityVersion || len(stored.Secret) != secretSize) {
+	if stored.Version > identityVersion {
+		err = fmt.Errorf("it has version %d, and this release reads %d", stored.Version, identityVersion)
+	} else if err == nil && (stored.Version != identityVersion || len(stored.Secret) != secretSize) {
 		err = errors.New("it is not of version 1")
 	}
 	return stored, err
