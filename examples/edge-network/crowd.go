@@ -20,7 +20,6 @@ const (
 // to leave. The others resolve the name and connect anew after a few pages.
 type crowd struct {
 	network  *network
-	size     int
 	leave    context.CancelFunc
 	browsing sync.WaitGroup
 	// served counts each visitor's good answers.
@@ -32,14 +31,14 @@ type crowd struct {
 	failures []error
 }
 
-func newCrowd(n *network, size int) *crowd {
-	return &crowd{network: n, size: size, leave: func() {}, served: make([]atomic.Int64, size)}
+func newCrowd(n *network) *crowd {
+	return &crowd{network: n, leave: func() {}, served: make([]atomic.Int64, n.visitors)}
 }
 
 func (c *crowd) start(ctx context.Context) {
 	var staying context.Context
 	staying, c.leave = context.WithCancel(ctx)
-	for i := range c.size {
+	for i := range c.served {
 		dc := []*dataCentre{c.network.porto, c.network.lisbon}[i%2]
 		v := visitor{client: c.network.client(dc, i/2), crowd: c, served: &c.served[i], isLoyal: i/12%3 == 0}
 		c.browsing.Go(func() {
@@ -85,7 +84,7 @@ func (c *crowd) takeFailures() (failures []error) {
 
 // awaitRound returns once every visitor has had the answer to a request that began after the call.
 func (c *crowd) awaitRound(ctx context.Context) error {
-	before := make([]int64, c.size)
+	before := make([]int64, len(c.served))
 	for i := range before {
 		before[i] = c.served[i].Load()
 	}

@@ -57,12 +57,16 @@ func run(ctx context.Context, opts options, out io.Writer) (err error) {
 		}
 		fmt.Fprintln(out, "The nodes' files and logs are in", dir)
 	}()
-	n := &network{dir: dir}
+	n := &network{dir: dir, visitors: baseVisitors}
+	if opts.soak > 0 {
+		n.visitors *= soakFactor
+	}
 	defer n.close()
 	if err := n.build(ctx, opts.binary); err != nil {
 		return err
 	}
-	s := &scenario{network: n, out: out, began: time.Now()}
+	s := &scenario{network: n, crowd: newCrowd(n), out: out, began: time.Now()}
+	defer s.crowd.stop()
 	if opts.soak > 0 {
 		return s.soak(ctx, opts.soak)
 	}

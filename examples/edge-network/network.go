@@ -21,6 +21,7 @@ type network struct {
 	dir, binary, pins string
 	porto, lisbon     *dataCentre
 	origin            *origin
+	visitors          int
 	// trusted holds the site's certificate, and visitors accept no other.
 	trusted *x509.CertPool
 	closers []func()
@@ -112,8 +113,10 @@ func (n *network) path(name string) string { return filepath.Join(n.dir, name) }
 
 func (n *network) all() []*node { return slices.Concat(n.porto.nodes, n.lisbon.nodes) }
 
-func (n *network) running() []*node {
-	return slices.DeleteFunc(n.all(), func(each *node) bool { return !each.isRunning() })
+func (n *network) running() []*node { return slices.Concat(n.porto.running(), n.lisbon.running()) }
+
+func (dc *dataCentre) running() []*node {
+	return slices.DeleteFunc(slices.Clone(dc.nodes), func(each *node) bool { return !each.isRunning() })
 }
 
 // root holds the configuration. Only its file has sites.

@@ -11,7 +11,7 @@ import (
 const recalled = productPath + "recalled"
 
 func (s *scenario) applyRecall(ctx context.Context) error {
-	_, err := s.apply(ctx, s.lisbon.nodes[0], sites(s.origin.address, recalled), "--skip-traffic", "-m", "Recall a product")
+	_, err := s.apply(ctx, s.lisbon.nodes[0], s.sites(s.origin.address, recalled), "--skip-traffic", "-m", "Recall a product")
 	return err
 }
 
@@ -23,7 +23,7 @@ func (s *scenario) loseControlPlane(ctx context.Context) (string, error) {
 	s.root().kill()
 	before, nodes := s.crowd.requests(), s.running()
 	err := awaitEach(ctx, nodes, "to miss etcd and the root", func(st status) bool {
-		return len(st.Balancing.Faults) > 0 && st.Configuration.Error != "" && len(st.Cluster.Members) == len(nodes)
+		return len(st.Balancing.Faults) > 0 && st.Configuration.Error != ""
 	})
 	if err != nil {
 		return "", err

@@ -16,12 +16,6 @@ const floodConnections, requestRate = 60, 1200
 // floodWithRequests has one program in Lisbon search for ever new words, which no cache can answer.
 func (s *scenario) floodWithRequests(ctx context.Context) (string, error) {
 	dc := s.lisbon
-	var nodes []*node
-	for _, n := range dc.nodes {
-		if n.isRunning() {
-			nodes = append(nodes, n)
-		}
-	}
 	var (
 		answered, refused atomic.Int64
 		sending           sync.WaitGroup
@@ -35,7 +29,7 @@ func (s *scenario) floodWithRequests(ctx context.Context) (string, error) {
 		bot.protocol, bot.agent = 1, "fetchkit/2.4"
 		sending.Go(func() { failures[i] = bot.search(ctx, flooding.Done(), &answered, &refused) })
 	}
-	err := awaitEach(ctx, nodes, "to find the request flood", func(st status) bool { return len(st.shop().Floods.Rules) > 0 })
+	err := awaitEach(ctx, dc.running(), "to find the request flood", func(st status) bool { return len(st.shop().Floods.Rules) > 0 })
 	found := time.Since(began)
 	// The requests that had passed before the rule are answered within the first round.
 	if err == nil {

@@ -30,8 +30,6 @@ type event struct {
 }
 
 func (s *scenario) underFire(ctx context.Context) error {
-	s.crowd = newCrowd(s.network, baseVisitors)
-	defer s.crowd.stop()
 	err := s.play(ctx,
 		event{"start", func(ctx context.Context) (string, error) { return s.start(ctx, s.newcomer()) }},
 		event{"visitors", s.admitVisitors},
@@ -78,7 +76,7 @@ func (s *scenario) admitVisitors(ctx context.Context) (string, error) {
 	err := awaitEach(ctx, s.running(), "to learn its normal traffic", func(st status) bool {
 		return st.Packets.NormalRate > 0 && st.shop().Floods.NormalRate > 0
 	})
-	return fmt.Sprintf("%d resolve %s and browse over HTTP/1.1, 2 and 3, IPv4 and IPv6", s.crowd.size, shopHost), err
+	return fmt.Sprintf("%d resolve %s and browse over HTTP/1.1, 2 and 3, IPv4 and IPv6", s.visitors, shopHost), err
 }
 
 func (s *scenario) dismissVisitors(context.Context) (string, error) {

@@ -23,7 +23,7 @@ func (s *scenario) start(ctx context.Context, later *node) (string, error) {
 		return "", err
 	}
 	for _, dc := range []*dataCentre{s.porto, s.lisbon} {
-		if err := dc.awaitShares(ctx, without(dc.nodes, later)); err != nil {
+		if err := dc.awaitShares(ctx, dc.running()); err != nil {
 			return "", err
 		}
 	}

@@ -19,8 +19,6 @@ const (
 
 // soak repeats the events that leave the processes running, under ten times the visitors.
 func (s *scenario) soak(ctx context.Context, length time.Duration) error {
-	s.crowd = newCrowd(s.network, soakFactor*baseVisitors)
-	defer s.crowd.stop()
 	err := s.play(ctx, event{"start", func(ctx context.Context) (string, error) { return s.start(ctx, nil) }}, event{"visitors", s.admitVisitors})
 	if err != nil {
 		return err
