@@ -3,7 +3,10 @@
 //
 //	SECRET=… daisychain -interface eth0 -id 1 -address 10.0.0.1 -vips 203.0.113.0/24 -etcd http://127.0.0.1:2379
 //
-// Each server must accept the VIPs: ip route add local 203.0.113.0/24 dev lo.
+// Each server must accept the VIPs, and its link needs room for the tunnel:
+//
+//	ip route add local 203.0.113.0/24 dev lo
+//	ip link set eth0 mtu 1548
 package main
 
 import (
@@ -14,6 +17,8 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"syscall"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -52,10 +57,35 @@ func main() {
 	}))
 	candidate := must(conductor.New(conductor.Options{Store: store, Name: self.Addr.String(), Logger: slog.Default()}))
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
+	ctx, stop := context.WithCancel(context.Background())
 	go candidate.Run(ctx)
+	go func() {
+		drainOnInterrupt(agent)
+		stop()
+	}()
 	agent.Run(ctx)
+
+	leaving, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if err := agent.Leave(leaving); err != nil {
+		log.Println("the others will take a while to notice:", err)
+	}
+}
+
+// drainOnInterrupt returns once no connection needs this server, or at the second interrupt.
+func drainOnInterrupt(agent *conductor.Agent) {
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
+	<-interrupts
+	log.Println("draining, which takes two minutes or more: interrupt again to stop now")
+	agent.SetDraining(true)
+	for !agent.Status().Released {
+		select {
+		case <-interrupts:
+			return
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 func must[T any](value T, err error) T {
