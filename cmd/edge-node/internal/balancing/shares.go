@@ -11,7 +11,6 @@ type Share struct {
 	Set     string              `json:"set"`
 	ID      forwarding.ServerID `json:"id"`
 	Address netip.Addr          `json:"address"`
-	State   string              `json:"state"`
 	// First counts the buckets whose new connections it takes, and Second those in which it only keeps old ones.
 	First  int `json:"first"`
 	Second int `json:"second"`
@@ -35,7 +34,7 @@ func sharesOf(sets []forwarding.TrafficSet) (shares []Share) {
 			}
 		}
 		for _, s := range set.Table.Servers() {
-			shares = append(shares, Share{Set: set.Name, ID: s.ID, Address: s.Addr, State: s.State.String(), First: first[s.ID], Second: second[s.ID]})
+			shares = append(shares, Share{Set: set.Name, ID: s.ID, Address: s.Addr, First: first[s.ID], Second: second[s.ID]})
 		}
 	}
 	return shares

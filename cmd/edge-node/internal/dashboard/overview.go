@@ -168,7 +168,7 @@ func newBalancingPanel(s *balancing.Stats, shares []balancing.Share) *balancingP
 		switch {
 		case share.ID == s.ID:
 			return 0
-		case share.State != "active":
+		case share.First == 0:
 			return 1
 		}
 		return 2

@@ -60,7 +60,7 @@ func (w *rolloutWatch) follow(ctx context.Context, ask func(context.Context) (ro
 }
 
 func newRolloutPanel(status rollout.Status, history []rollout.Entry, err error) *rolloutPanel {
-	const shownChanges = 4
+	const shownChanges = 3
 	if err != nil {
 		return &rolloutPanel{Error: err.Error()}
 	}

@@ -70,6 +70,7 @@ func Run(ctx context.Context, out io.Writer, once bool) (err error) {
 	if once {
 		return nil
 	}
+	t.node.Close()
 	return t.stayOpen(ctx)
 }
 

@@ -56,7 +56,6 @@ func (e *openEdge) front() *node.Node { return e.nodes[len(e.nodes)-1] }
 
 // stayOpen serves the shop until ctx ends, with made-up traffic for the first busyTime.
 func (t *tour) stayOpen(ctx context.Context) error {
-	t.node.Close()
 	t.shop.stock()
 	e := &openEdge{dir: filepath.Join(t.dir, "open"), origin: t.shop.address}
 	defer e.close()

@@ -24,6 +24,7 @@ type FirewallEvent struct {
 	Rule      string     `json:"rule"`
 	Action    waf.Action `json:"action"`
 	Simulated bool       `json:"simulated"`
+	Score     int        `json:"score"`
 	Message   string     `json:"message"`
 	Field     string     `json:"field"`
 	Value     string     `json:"value"`
@@ -32,7 +33,7 @@ type FirewallEvent struct {
 func newFirewallEvent(site string, trusted clientip.Trusted, r *http.Request, e *waf.Event) FirewallEvent {
 	return FirewallEvent{
 		Time: time.Now(), Site: site, Client: trusted.Client(r), Method: excerpt(r.Method), Path: excerpt(pathWithoutSecrets(r)), UserAgent: excerpt(r.UserAgent()),
-		Rule: e.Rule, Action: e.Action, Simulated: e.Simulated, Message: excerpt(e.Message), Field: excerpt(e.Field), Value: excerpt(e.Value),
+		Rule: e.Rule, Action: e.Action, Simulated: e.Simulated, Score: e.Score, Message: excerpt(e.Message), Field: excerpt(e.Field), Value: excerpt(e.Value),
 	}
 }
 

@@ -18,7 +18,8 @@ export function draw(data, view) {
   document.title = `${data.name} · Foreshore`;
   update(document.getElementById("name"), data.name);
   update(document.getElementById("about"),
-    [data.data_centre, `up ${span(data.now - Date.parse(data.started))}`, counted(data.connections, "connection"), data.configuration.version].filter(Boolean).join(" · "));
+    [data.data_centre, `up ${span(data.now - Date.parse(data.started))}`, counted(data.connections, "connection"), data.configuration.version]
+      .filter(Boolean).map((fact, i) => [i > 0 && " · ", html("span", {}, fact)]));
   update(document.getElementById("problems"), data.problems.total > 0 && html("section", { class: "notice warn" },
     html("h2", {}, `${counted(data.problems.total, "thing")} to look at`),
     html("ul", { tabindex: 0 }, data.problems.rows.map((problem) => html("li", {}, problem)))));

@@ -99,7 +99,8 @@ export class Chart {
       const thick = all.flatMap((run) => runs(run, (point) => !stacked || i === 0 || [-1, 0, 1].some((d) => run[run.indexOf(point) + d]?.own[i] > 0)));
       return svg("g", { class: tone },
         stacked && svg("path", { class: "area", d: all.map((run) => `M${through(run, top)}L${through(run.toReversed(), (p) => p.tops[i - 1] ?? 0)}Z`).join("") }),
-        svg("path", { class: "line", d: thick.map((run) => `M${through(run, top)}h0`).join("") }));
+        svg("path", { class: "line", d: thick.map((run) => `M${through(run, top)}`).join("") }),
+        svg("path", { class: "line dots", d: thick.filter((run) => run.length === 1).map((run) => `M${through(run, top)}h0`).join("") }));
     });
 
     const step = [15, 30, 60, 120, 300].map((s) => s * 1000).find((ms) => (ms / (to - from)) * (right - MARGIN.left) >= (ms < 60e3 ? 64 : 44)) ?? 600e3;

@@ -67,9 +67,9 @@ function outcome({ action, simulated }) {
 
 const line = (tag, ...text) => html(tag, { class: "cut" }, text);
 
-// The first rule to fire says more than the last, which may only add up the score.
+// The rule with the highest score says more than the one that blocks, which may only add scores up.
 function reasons(group) {
-  const [first, ...others] = group.toReversed();
+  const [first, ...others] = group.toReversed().sort((a, b) => b.score - a.score);
   return [
     line("span", html("b", {}, first.rule), " ", first.message),
     line("small", first.field && code([first.field, first.value].filter(Boolean).join(": ")), others.length > 0 && ` · also ${others.map(({ rule }) => rule).join(", ")}`),

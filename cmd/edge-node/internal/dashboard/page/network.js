@@ -39,7 +39,7 @@ export const rollout = {
       status.stage ? stages(rollout, now) : note(`No rollout is in progress. ${own}`),
       html("div", { class: "pair" },
         html("div", {}, table("Nodes", rollout.nodes,
-          ["Node", "", (n) => [n.node.name, n.node.name === name && " (this)", small([n.node.labels?.data_centre, n.node.labels?.stage].filter(Boolean).join(" · "))]],
+          ["Node", "", (n) => [n.node.name, n.node.name === name && " (this)", small([n.node.labels?.data_centre, n.node.labels?.stage && `stage ${n.node.labels.stage}`].filter(Boolean).join(" · "))]],
           ["Version", "", (n) => nodeState(n, status)],
           ["Heard", "number", (n) => (n.heard ? ago(n.heard, now) : "never")])),
         html("div", {}, table("The latest changes", { rows: rollout.history ?? [] },
@@ -89,8 +89,14 @@ function balancerState(b) {
   return b.routable ? [badge("routable", "good"), " This node takes packets from the router."] : [badge("not routable", "bad"), " This node is not in every table."];
 }
 
+// A table does not say why another server takes no new connections.
+function serverState({ id, first, second }, b) {
+  const isToldTo = id === b.id && b.draining;
+  if (first > 0 && !isToldTo) return badge("active", "good");
+  return first + second > 0 ? badge("draining", "warn") : badge(isToldTo ? "drained" : "no buckets", "plain");
+}
+
 function shares(set, b) {
-  const states = { active: "good", draining: "warn", dead: "bad" };
   const notes = [
     counted(set.buckets, "bucket"), `generation ${set.generation}`, `${counted(set.connections, "connection")} here`,
     set.unmoved > 0 && `${count(set.unmoved)} still to move`, set.blocked > 0 && `${count(set.blocked)} blocked`,
@@ -100,8 +106,8 @@ function shares(set, b) {
     html("h4", {}, set.name.toUpperCase(), " ", html("span", { class: "note" }, notes.filter(Boolean).join(" · "))),
     table(`Shares of ${set.name}`, b.shares[set.name] ?? { rows: [] },
       ["Server", "", (s) => [s.address, s.id === b.id && " (this)"]],
-      ["State", "", (s) => badge(s.state, states[s.state] ?? "plain")],
-      ["Share of new connections", "fill", (s) => bar([s.first / set.buckets, "main"])],
+      ["State", "", (s) => serverState(s, b)],
+      ["Share of new connections", "fill", (s) => bar(s.first / set.buckets)],
       ["Buckets", "number", (s) => `${count(s.first)} (${percent(s.first / set.buckets)})`],
       ["Second hop", "number", (s) => count(s.second)]),
   ];

@@ -14,12 +14,8 @@ export const off = (...why) => html("p", { class: "off" }, badge("Off", "plain")
 export const facts = (...pairs) =>
   html("dl", { class: "facts" }, pairs.filter(Boolean).map(([name, ...value]) => [html("dt", {}, name), html("dd", {}, value)]));
 
-// bar takes [share, tone] pairs. It only repeats figures that stand beside it.
-export function bar(...parts) {
-  let x = 0;
-  return svg("svg", { class: "bar", "aria-hidden": true }, parts.map(([share, tone]) =>
-    svg("rect", { class: tone, height: 8, width: `${100 * share}%`, x: `${100 * ((x += share) - share)}%` })));
-}
+// A bar only repeats a figure that stands beside it.
+export const bar = (share) => svg("svg", { class: "bar", "aria-hidden": true }, svg("rect", { height: 8, width: `${100 * share}%` }));
 
 // table takes columns as [heading, class, cell], and says how many rows the node has left out.
 export function table(title, { rows, total = rows.length }, ...columns) {
@@ -27,7 +23,7 @@ export function table(title, { rows, total = rows.length }, ...columns) {
     html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": title },
       html("table", {},
         html("thead", {}, html("tr", {}, columns.map(([heading, kind]) => html("th", { scope: "col", class: kind }, heading)))),
-        html("tbody", {}, rows.map((row) => html("tr", {}, columns.map(([, kind, cell]) => html("td", { class: kind }, cell(row)))))))),
+        html("tbody", {}, rows.map((row) => html("tr", {}, columns.map(([heading, kind, cell]) => html("td", { class: kind, "data-heading": heading }, cell(row)))))))),
     total > rows.length && note(`${count(rows.length)} of ${count(total)} are shown.`),
   ];
 }
