@@ -1,6 +1,7 @@
 package plane
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -35,6 +36,7 @@ type bench struct {
 	dir    string
 	origin string
 	dns    *authdns.Server
+	name   string // in place of the machine's
 }
 
 func newBench(t *testing.T) *bench {
@@ -67,7 +69,7 @@ func (b *bench) start(sites string) {
 		b.opts.Dir.Close()
 	}
 	c, log := b.load(sites), slog.New(slog.DiscardHandler)
-	c.Node.Probation = 15 * time.Second
+	c.Node.Probation, c.Node.Name = 15*time.Second, cmp.Or(b.name, c.Node.Name)
 	dir, err := datadir.Open(filepath.Join(b.dir, "state"))
 	require.NoError(b.t, err)
 	cache, err := caching.Open(caching.Options{Node: c.Node, Logger: log})
