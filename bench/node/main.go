@@ -1,5 +1,6 @@
 // Node compares the CPU that edge-node and nginx spend to proxy a request, and that edge-node and NSD spend on a query.
-// It also counts how many requests to a pool of origins reuse a connection.
+// It also counts how many requests to a pool of origins reuse a connection, and compares a cache hit behind the
+// OWASP rules with net/http and Coraza.
 //
 // Both proxies front the same nginx origin over kept-alive connections, use every core, add the same
 // forwarding headers, and write the same fields to a buffered JSON access log. wrk sends a browser's
@@ -9,6 +10,7 @@ package main
 
 import (
 	"flag"
+	"log"
 	"time"
 
 	"github.com/foreshore-go/foreshore/bench/internal/report"
@@ -22,8 +24,16 @@ func main() {
 	duration := flag.Duration("duration", 3*time.Second, "length of a turn, in whole seconds")
 	connections := flag.Int("connections", 64, "clients' connections")
 	onlyDNS := flag.Bool("dns", false, "measure only DNS")
+	onlyHits := flag.Bool("hits", false, "measure only cache hits behind the OWASP rules")
+	coraza := flag.String("coraza", "", "be the peer, on this address")
 	flag.Parse()
+	if *coraza != "" {
+		log.Fatal(serveCoraza(*coraza))
+	}
 	report.Run("node", func(r *report.Report) error {
+		if *onlyHits {
+			return measureDefendedHits(r, *rounds, *connections)
+		}
 		if err := measureDNS(r, *rounds); err != nil || *onlyDNS {
 			return err
 		}
@@ -31,7 +41,10 @@ func main() {
 		if err := measure(r, *rounds, traffic); err != nil {
 			return err
 		}
-		return measureReuse(r, *rounds, traffic)
+		if err := measureReuse(r, *rounds, traffic); err != nil {
+			return err
+		}
+		return measureDefendedHits(r, *rounds, *connections)
 	})
 }
 

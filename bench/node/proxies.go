@@ -10,6 +10,8 @@ import (
 
 const bodySize = 1024
 
+func newBody() string { return strings.Repeat(rand.Text(), bodySize)[:bodySize] }
+
 const originServer = `access_log off;
   server {
     listen %s;
@@ -38,7 +40,7 @@ const proxyServer = `log_format json escape=json '{"v":1,"time":"$time_iso8601",
 
 // startProxies returns nginx and edge-node, before one origin.
 func startProxies(lab *servers.Lab) (peer, ours *servers.Server, err error) {
-	body := strings.Repeat(rand.Text(), bodySize)[:bodySize]
+	body := newBody()
 	origin, err := lab.StartNginx("origin", "1", func(address string) string { return fmt.Sprintf(originServer, address, body) })
 	if err != nil {
 		return nil, nil, err

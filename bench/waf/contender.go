@@ -13,8 +13,8 @@ import (
 
 	corazahttp "github.com/corazawaf/coraza/v3/http"
 
-	"github.com/foreshore-go/foreshore/bench/waf/internal/peer"
-	"github.com/foreshore-go/foreshore/bench/waf/internal/traffic"
+	"github.com/foreshore-go/foreshore/bench/internal/peer"
+	"github.com/foreshore-go/foreshore/bench/internal/traffic"
 	"github.com/foreshore-go/foreshore/internal/testlab/alloctest"
 	"github.com/foreshore-go/foreshore/waf"
 	"github.com/foreshore-go/foreshore/waf/crs"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/foreshore-go/foreshore/bench/waf/internal/traffic"
+	"github.com/foreshore-go/foreshore/bench/internal/traffic"
 )
 
 // The deliberate differences that the generated requests meet. docs/waf-seclang.md has them all.

@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/foreshore-go/foreshore/bench/waf/internal/peer"
-	"github.com/foreshore-go/foreshore/bench/waf/internal/traffic"
+	"github.com/foreshore-go/foreshore/bench/internal/peer"
+	"github.com/foreshore-go/foreshore/bench/internal/traffic"
 	"github.com/foreshore-go/foreshore/waf"
 	"github.com/foreshore-go/foreshore/waf/crs"
 )
