@@ -1,0 +1,3 @@
+package confine
+
+func filterCalls() error { return nil }

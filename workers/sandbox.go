@@ -1,0 +1,189 @@
+package workers
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/foreshore-go/foreshore/workers/internal/wire"
+)
+
+// A sandbox that answers none of this many pings, a second apart, is killed.
+const maxMissedPings = 10
+
+// A sandbox is the supervisor's side of one process.
+type sandbox struct {
+	runtime  *Runtime
+	standing standing
+	killed   context.Context
+	kill     context.CancelFunc
+	started  chan struct{}
+	out      *wire.Writer // set before started is closed, unless it failed to start
+	missed   atomic.Int32
+
+	// Guarded by Runtime.mu.
+	instances map[int64]*instance
+	users     int
+	withdrawn bool
+
+	mu           sync.Mutex
+	exchanges    map[int64]*exchange
+	lastExchange int64
+	faulted      map[int64]*failure // by tenant
+	death        *failure
+}
+
+func newSandbox(rt *Runtime, st standing) *sandbox {
+	s := &sandbox{
+		runtime: rt, standing: st, started: make(chan struct{}),
+		instances: map[int64]*instance{}, exchanges: map[int64]*exchange{}, faulted: map[int64]*failure{},
+	}
+	s.killed, s.kill = context.WithCancel(context.Background())
+	return s
+}
+
+// send may wait for the process, so the goroutine that reads from it must not call it.
+func (s *sandbox) send(m *wire.Message) {
+	<-s.started
+	if s.out != nil {
+		s.out.Send(m)
+	}
+}
+
+// run lasts as long as the process.
+func (s *sandbox) run(start func() (*process, error)) {
+	defer s.kill()
+	p, err := start()
+	if err != nil {
+		close(s.started)
+		s.end(false, fmt.Sprintf("a sandbox did not start: %v", err))
+		return
+	}
+	s.out = p.out
+	close(s.started)
+	s.runtime.sandboxes.Go(func() { s.watch(p) })
+	for err == nil {
+		var m *wire.Message
+		if m, err = p.in.Next(); err == nil {
+			err = s.receive(m)
+		}
+	}
+	s.end(true, fmt.Sprintf("the sandbox ended: %v (%s)", err, p.stop()))
+}
+
+func (s *sandbox) watch(p *process) {
+	defer p.kill()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for s.missed.Add(1) <= maxMissedPings {
+		select {
+		case <-s.killed.Done():
+			return
+		case <-ticker.C:
+			go s.send(&wire.Message{Kind: wire.Ping})
+		}
+	}
+}
+
+// receive never waits for a Worker, since all the others are behind it.
+func (s *sandbox) receive(m *wire.Message) error {
+	switch {
+	case m.Kind == wire.Pong:
+		s.missed.Store(0)
+	case m.Exchange == 0:
+		s.receiveForInstance(m)
+	default:
+		s.mu.Lock()
+		x := s.exchanges[m.Exchange]
+		s.mu.Unlock()
+		if x == nil {
+			return nil // it has just ended
+		}
+		if x.instance.id != m.Tenant {
+			return fmt.Errorf("tenant %d spoke for another's request", m.Tenant)
+		}
+		x.receive(m)
+	}
+	return nil
+}
+
+func (s *sandbox) receiveForInstance(m *wire.Message) {
+	rt := s.runtime
+	rt.mu.Lock()
+	in := s.instances[m.Tenant]
+	rt.mu.Unlock()
+	if in == nil {
+		return
+	}
+	w := in.worker
+	switch m.Kind {
+	case wire.Log:
+		w.logLine(m)
+	case wire.Loaded, wire.Fail:
+		var f *failure
+		if m.Kind == wire.Fail {
+			f = w.failureIn(m)
+		}
+		rt.mu.Lock()
+		rt.finishLoading(in, m.Length, f)
+		rt.mu.Unlock()
+	case wire.Fault:
+		f := w.failureIn(m)
+		w.log.Error("replacing a sandbox, and keeping its Worker apart", "error", f.detail)
+		rt.mu.Lock()
+		rt.replace(in, f)
+		rt.mu.Unlock()
+		for _, x := range s.refuse(func() { s.faulted[in.id] = f }) {
+			if x.instance == in {
+				x.abandon(f)
+			}
+		}
+	}
+}
+
+func (s *sandbox) end(started bool, why string) {
+	rt, f := s.runtime, &failure{cause: wire.Lost, detail: why}
+	rt.mu.Lock()
+	unexpected := rt.bury(s, started, f)
+	rt.mu.Unlock()
+	if unexpected {
+		rt.opts.Logger.Error("lost a Workers sandbox", "error", why)
+	}
+	for _, x := range s.refuse(func() { s.death = f }) {
+		x.abandon(f)
+	}
+}
+
+// refuse makes a change that enter heeds, and returns the exchanges that came before it.
+func (s *sandbox) refuse(change func()) []*exchange {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	return slices.Collect(maps.Values(s.exchanges))
+}
+
+// enter gives an exchange its ID.
+func (s *sandbox) enter(x *exchange) *failure {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.faulted[x.instance.id]; f != nil {
+		return f
+	}
+	if s.death != nil {
+		return s.death
+	}
+	s.lastExchange++
+	x.id = s.lastExchange
+	s.exchanges[x.id] = x
+	return nil
+}
+
+func (s *sandbox) leave(x *exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.exchanges, x.id)
+}
