@@ -22,8 +22,8 @@ type Stats struct {
 
 	// Objects is the number of stored responses, which take MemoryBytes and DiskBytes.
 	Objects, MemoryBytes, DiskBytes int64
-	// Evictions made room. Corrupt counts files that failed a checksum, and DiskErrors other failures of the disk.
-	Evictions, Corrupt, DiskErrors uint64
+	// Evictions made room. Corruptions counts files that failed a checksum, and DiskErrors other failures of the disk.
+	Evictions, Corruptions, DiskErrors uint64
 }
 
 type counters struct {
@@ -40,6 +40,6 @@ func (c *Cache) Stats() Stats {
 		PeerRequests: n.peerRequests.Load(), PeerFailures: n.peerFailures.Load(),
 		ReserveHits: n.reserveHits.Load(), ReserveErrors: n.reserveErrors.Load(),
 		Objects: s.Objects, MemoryBytes: s.MemoryBytes, DiskBytes: s.DiskBytes,
-		Evictions: s.Evictions, Corrupt: s.Corrupt, DiskErrors: s.DiskErrors,
+		Evictions: s.Evictions, Corruptions: s.Corrupt, DiskErrors: s.DiskErrors,
 	}
 }

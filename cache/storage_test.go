@@ -137,7 +137,7 @@ func TestACorruptFileIsAMiss(t *testing.T) {
 				result := get(c.Handler(origin), path)
 				assert.True(t, result.Body == bodyOf(path) && !result.Aborted, "%s with %s", path, name)
 				assert.Equal(t, 2, origin.Calls())
-				assert.EqualValues(t, 1, c.Stats().Corrupt)
+				assert.EqualValues(t, 1, c.Stats().Corruptions)
 				assert.NoFileExists(t, paths[0])
 			}
 		}

@@ -115,7 +115,7 @@ func TestAllowDoesNotAllocate(t *testing.T) {
 			allowedOf(1+i%7, limiter, key)
 		}
 	}))
-	assert.NotZero(t, table.Stats().Evicted*limiter.Stats().Uncounted*limiter.Stats().Limited, "every path was taken")
+	assert.NotZero(t, table.Stats().Evictions*limiter.Stats().Uncounted*limiter.Stats().Limited, "every path was taken")
 }
 
 func TestBadOptionsNameTheirCause(t *testing.T) {

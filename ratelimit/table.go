@@ -73,12 +73,12 @@ func (t *Table) derive(purpose string) siphash.Key {
 type TableStats struct {
 	// Keys have a place now, of Capacity. A key can take only one of 24, so a few find none from about half full.
 	Keys, Capacity int
-	// Evicted counts the keys that lost their place, and with it their count, to another.
-	Evicted uint64
+	// Evictions counts the keys that lost their place, and with it their count, to another.
+	Evictions uint64
 }
 
 // Stats visits the whole table, so call it for a report and not for each request.
 func (t *Table) Stats() (stats TableStats) {
-	stats.Keys, stats.Capacity, stats.Evicted = t.counts.Usage(t.now())
+	stats.Keys, stats.Capacity, stats.Evictions = t.counts.Usage(t.now())
 	return stats
 }

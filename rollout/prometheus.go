@@ -30,8 +30,8 @@ type PrometheusOptions struct {
 	// MinRequests and MaxFailureIncrease are as in a [Plan], with the same defaults.
 	MinRequests        uint64
 	MaxFailureIncrease float64
-	// Client may add credentials. It is by default [http.DefaultClient].
-	Client *http.Client
+	// Transport may add credentials. The default is [http.DefaultTransport].
+	Transport http.RoundTripper
 }
 
 // NewPrometheusGate returns a gate that compares the share of bad events on the nodes that took a
@@ -45,7 +45,7 @@ func NewPrometheusGate(opts PrometheusOptions) (Gate, error) {
 	case !within(tolerance.FailureIncrease, 0, 1):
 		return nil, fmt.Errorf("rollout: MaxFailureIncrease is %v, and must be from 0 to 1", opts.MaxFailureIncrease)
 	}
-	client, err := promquery.New(promquery.Options{URL: opts.URL, Client: opts.Client})
+	client, err := promquery.New(promquery.Options{URL: opts.URL, Transport: opts.Transport})
 	if err != nil {
 		return nil, fmt.Errorf("rollout: %w", err)
 	}

@@ -24,25 +24,25 @@ type Firewall struct {
 	requests, blocked, work atomic.Uint64
 }
 
-// New returns a firewall. Besides bad options, it refuses what [Firewall.Swap] does.
+// New returns a firewall. Besides bad options, it refuses what [Firewall.SetRulesets] does.
 func New(opts Options) (*Firewall, error) {
 	limits, err := opts.Limits.withDefaults()
 	if err != nil {
 		return nil, err
 	}
 	f := &Firewall{settings: opts.settings(limits), responseLimit: limits.ResponseBytes, onEvent: opts.OnEvent, logger: opts.Logger}
-	if err := f.Swap(opts.Rulesets...); err != nil {
+	if err := f.SetRulesets(opts.Rulesets...); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
-// Swap replaces all the rulesets at once. A request under way finishes with those that it began with.
+// SetRulesets replaces all the rulesets at once. A request under way finishes with those that it began with.
 // Counters and kill switches stay with their IDs, as long as a rule has them.
 //
 // It fails, and changes nothing, if a ruleset is nil, if a rule reads a [Geo] or a [Bot] that no lookup
 // supplies, or if a rule skips a name that no later rule has.
-func (f *Firewall) Swap(rulesets ...*Ruleset) error {
+func (f *Firewall) SetRulesets(rulesets ...*Ruleset) error {
 	compiled := make([]*engine.Ruleset, len(rulesets))
 	for i, ruleset := range rulesets {
 		compiled[i] = (*engine.Ruleset)(ruleset)

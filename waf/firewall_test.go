@@ -70,7 +70,7 @@ func TestCountersAndKillSwitchesOutliveASwap(t *testing.T) {
 	firewall.Explain(waftest.Get("/?bad"))
 	require.NoError(t, firewall.SetEnabled("bad", false))
 	require.ErrorIs(t, firewall.SetEnabled("good", false), waf.ErrUnknownRule)
-	require.NoError(t, firewall.Swap(waftest.Compile(t, onQuery("new", waf.Block), onQuery("bad", waf.Block))))
+	require.NoError(t, firewall.SetRulesets(waftest.Compile(t, onQuery("new", waf.Block), onQuery("bad", waf.Block))))
 	assert.Equal(t, 200, waftest.Serve(firewall, waftest.Get("/?bad")).Code)
 
 	stats := statsOf(firewall, "bad")
@@ -91,7 +91,7 @@ func TestAFailedSwapLeavesTheOldRules(t *testing.T) {
 		"Options.LookupGeo is not set": waftest.Compile(t, waf.Rule{ID: "a", Expression: `ip.src.country eq "GB"`, Action: waf.Block}),
 		`skips "typo"`:                 waftest.Compile(t, onQuery("a", waf.Skip, "typo")),
 	} {
-		assert.ErrorContains(t, firewall.Swap(ruleset), want)
+		assert.ErrorContains(t, firewall.SetRulesets(ruleset), want)
 		assert.Equal(t, 403, waftest.Serve(firewall, waftest.Get("/?bad")).Code)
 	}
 }
@@ -108,7 +108,7 @@ func TestSwapsAreAtomic(t *testing.T) {
 		running.Go(func() {
 			for i := range 1000 {
 				if worker == 0 {
-					assert.NoError(t, firewall.Swap(pairs[i%2]...))
+					assert.NoError(t, firewall.SetRulesets(pairs[i%2]...))
 				}
 				assert.Equal(t, 403, waftest.Serve(firewall, waftest.Get("/?a")).Code)
 			}

@@ -49,7 +49,7 @@ type Response struct {
 }
 
 // List is a named set of values, which an expression tests with `in $name`. It is immutable, and rulesets
-// share its memory. To change one, make a new List, compile the rules again and swap them in.
+// share its memory. To change one, make a new List, compile the rules again and call [Firewall.SetRulesets].
 type List struct{ list *expr.List }
 
 // NewList copies up to a million items. Each is read as the type of the field that it is compared with:

@@ -112,8 +112,8 @@ func printCache(table io.Writer, c caching.Stats) {
 	const mebibyte = 1 << 20
 	fmt.Fprintf(table, "cache\t%d responses, %.1f MiB in memory, %.1f MiB on disk, %d evicted\n",
 		c.Objects, float64(c.MemoryBytes)/mebibyte, float64(c.DiskBytes)/mebibyte, c.Evictions)
-	if c.Corrupt+c.DiskErrors+c.PeerFailures+c.ReserveErrors > 0 {
-		fmt.Fprintf(table, "cache failures\t%d corrupt files, %d of the disk, %d of peers, %d of the reserve\n", c.Corrupt, c.DiskErrors, c.PeerFailures, c.ReserveErrors)
+	if c.Corruptions+c.DiskErrors+c.PeerFailures+c.ReserveErrors > 0 {
+		fmt.Fprintf(table, "cache failures\t%d corrupt files, %d of the disk, %d of peers, %d of the reserve\n", c.Corruptions, c.DiskErrors, c.PeerFailures, c.ReserveErrors)
 	}
 }
 

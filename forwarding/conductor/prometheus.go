@@ -22,14 +22,14 @@ type PrometheusOptions struct {
 	Query string
 	// Label holds the server's ID, or its address with or without a port. The default is "instance".
 	Label string
-	// Client is by default http.DefaultClient.
-	Client *http.Client
+	// Transport may add credentials. The default is [http.DefaultTransport].
+	Transport http.RoundTripper
 }
 
 // NewPrometheusSource returns a source that reads the loads with an instant query. It fails if no series
 // names a server, or if two name the same one.
 func NewPrometheusSource(options PrometheusOptions) (LoadSource, error) {
-	client, err := promquery.New(promquery.Options{URL: options.URL, Client: options.Client})
+	client, err := promquery.New(promquery.Options{URL: options.URL, Transport: options.Transport})
 	if err != nil {
 		return nil, fmt.Errorf("conductor: %w", err)
 	} else if options.Query == "" {

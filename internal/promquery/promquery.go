@@ -19,8 +19,8 @@ import (
 type Options struct {
 	// URL is the server's, without /api/v1. It is required.
 	URL string
-	// Client is by default http.DefaultClient.
-	Client *http.Client
+	// Transport is by default http.DefaultTransport.
+	Transport http.RoundTripper
 	// MaxReply limits a reply's bytes. It is by default 4 MiB.
 	MaxReply int
 }
@@ -47,7 +47,7 @@ func New(opts Options) (*Client, error) {
 	case opts.MaxReply < 0:
 		return nil, fmt.Errorf("prometheus: MaxReply is %d, and must be positive", opts.MaxReply)
 	}
-	return &Client{u.JoinPath("api/v1/query").String(), cmp.Or(opts.Client, http.DefaultClient), cmp.Or(opts.MaxReply, 4<<20)}, nil
+	return &Client{u.JoinPath("api/v1/query").String(), &http.Client{Transport: opts.Transport}, cmp.Or(opts.MaxReply, 4<<20)}, nil
 }
 
 // Query evaluates an expression at a time, or if that is zero, at the server's present. No series

@@ -229,10 +229,10 @@ func TestManySitesAndReloadsDoNotMultiplyMemory(t *testing.T) {
 	shared := alloctest.Heap()
 	assert.Less(t, shared-before, int64(20<<20))
 	for range 3 {
-		require.NoError(t, sites[0].Swap(must(crs.Options{})))
+		require.NoError(t, sites[0].SetRulesets(must(crs.Options{})))
 		waftest.Serve(sites[0], waftest.Get("/?q=a"))
 	}
-	require.NoError(t, sites[0].Swap(ruleset))
+	require.NoError(t, sites[0].SetRulesets(ruleset))
 	assert.Less(t, alloctest.Heap()-shared, int64(1<<20))
 	runtime.KeepAlive(sites)
 }

@@ -157,7 +157,7 @@ func (out emitter) cache(c caching.Stats, sites []site.Stats) {
 	out.gauge("cache_memory_bytes", "The memory that they and the index take.")(float64(c.MemoryBytes))
 	out.gauge("cache_disk_bytes", "The disk space that they take.")(float64(c.DiskBytes))
 	out.counter("cache_evictions_total", "Responses dropped to make room.")(c.Evictions)
-	out.counter("cache_corrupt_total", "Files that failed a checksum.")(c.Corrupt)
+	out.counter("cache_corrupt_total", "Files that failed a checksum.")(c.Corruptions)
 	out.counter("cache_disk_errors_total", "Other failures of the disk.")(c.DiskErrors)
 	out.counter("cache_peer_requests_total", "Requests to other nodes' caches.")(c.PeerRequests)
 	out.counter("cache_peer_failures_total", "Those that failed.")(c.PeerFailures)

@@ -24,7 +24,7 @@ type Counters struct {
 	MemoryBytes   int64  `json:"memory_bytes"`
 	DiskBytes     int64  `json:"disk_bytes"`
 	Evictions     uint64 `json:"evictions"`
-	Corrupt       uint64 `json:"corrupt"`
+	Corruptions   uint64 `json:"corrupt"`
 	DiskErrors    uint64 `json:"disk_errors"`
 }
 

@@ -119,7 +119,7 @@ func (l *Ledger) Stats() *Stats {
 		return nil
 	}
 	s := table.Stats()
-	return &Stats{s.Keys, s.Capacity, s.Evicted, l.sent.Load(), l.received.Load(), l.rejected.Load()}
+	return &Stats{s.Keys, s.Capacity, s.Evictions, l.sent.Load(), l.received.Load(), l.rejected.Load()}
 }
 
 // Close stops the exchange. Limits go on working.
