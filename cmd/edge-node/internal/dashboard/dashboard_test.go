@@ -104,6 +104,27 @@ func TestHistoryHasDifferencesAndIsBounded(t *testing.T) {
 	})
 }
 
+func TestAStalledReadingMakesNoSpike(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const perSecond = 1000
+		source, began, reads := quietNode(), time.Now(), 0
+		source.Read = func() (r Reading) {
+			r.Queries = 1 + uint64(time.Since(began)*perSecond/time.Second)
+			if reads++; reads == 3 {
+				time.Sleep(950 * time.Millisecond) // as on a busy machine
+			}
+			return r
+		}
+		d := started(t, source)
+		time.Sleep(time.Minute)
+		samples := fetch(t, d, 0).Samples
+		require.NotEmpty(t, samples)
+		for _, s := range samples {
+			assert.InDelta(t, perSecond, float64(s.Queries)/s.Seconds, 1, "sample %d", s.Number)
+		}
+	})
+}
+
 func TestAFloodRuleIsShownForAsLongAsItsFlood(t *testing.T) {
 	var log floodLog
 	now := time.Now()

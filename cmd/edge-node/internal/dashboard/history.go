@@ -46,17 +46,15 @@ type history struct {
 }
 
 func (h *history) record(ctx context.Context, read func() Reading, floods *floodLog) {
-	ticker := time.NewTicker(sampleInterval)
-	defer ticker.Stop()
 	// The kernel's counters outlive a process, so they need not start from zero.
-	totals, then := read(), time.Now()
+	then, totals := time.Now(), read()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(sampleInterval): // a ticker would follow a late sample with a short one, whose rates would leap
 		}
-		r, now := read(), time.Now()
+		now, r := time.Now(), read()
 		r.Packets, r.Dropped, r.Queries = advance(&totals.Packets, r.Packets), advance(&totals.Dropped, r.Dropped), advance(&totals.Queries, r.Queries)
 		h.add(sample{Time: now.UnixMilli(), Seconds: now.Sub(then).Seconds(), Counters: r.Counters})
 		floods.note(now, r.PacketFloods, r.HTTPFloods)
