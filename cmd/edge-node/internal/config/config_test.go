@@ -78,6 +78,8 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		"UTF-16LE":         wide(binary.LittleEndian),
 		"UTF-16BE":         wide(binary.BigEndian),
 		"no final newline": strings.TrimSpace(text),
+		"joined files":     strings.Replace(text, "\nsites:", "\r\n\ufeffsites:", 1),
+		"tabs on no key":   strings.Replace(text, "\nsites:", "\n\t\n\t # note\nsites:", 1),
 		"comments":         "# hello\n---\n" + strings.ReplaceAll(text, "\n", " # note\n\n") + "...\n",
 	} {
 		got, err := parseText(variant)
@@ -86,6 +88,14 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		assert.Equal(t, want.Sites, got.Sites, name)
 		assert.Equal(t, want.Bundle.Sites, got.Bundle.Sites, name)
 		assert.Equal(t, want.Bundle.NodeSection, got.Bundle.NodeSection, name)
+	}
+}
+
+func TestDurationsInCapitals(t *testing.T) {
+	for text, want := range map[string]time.Duration{"500MS": time.Second / 2, "30 S": 30 * time.Second, "1H30M": 90 * time.Minute, "7D": 168 * time.Hour} {
+		got, err := parseDuration(text)
+		assert.NoError(t, err, text)
+		assert.Equal(t, want, got, text)
 	}
 }
 
@@ -118,6 +128,8 @@ func TestFaults(t *testing.T) {
 		{node("trusted_proxies: 10.0.0.0/8"), "3:20", "must be a list"},
 		{node("trusted_proxies: [10.0.0.1/8]"), "3:21", "write 10.0.0.0/8 for the network"},
 		{node("timeouts: {idle: 30}"), "3:20", "with a unit"},
+		{node("timeouts: {idle: 1M}"), "3:20", "minutes or months"},
+		{node("http: “:8080”"), "3:9", "curly quotes"},
 		{node("limits: {connections: 0}"), "3:25", "from 1 to"},
 		{node("limits: {header_size: 2MiB}"), "3:25", "from 1KiB to 1MiB"},
 		{node("access_log: false"), "3:15", "would name a file"},

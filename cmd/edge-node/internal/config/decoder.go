@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -198,6 +199,9 @@ func scalar[T any](d *decoder, into *T, parse func(string) (T, error)) func(valu
 			return
 		}
 		parsed, err := parse(text)
+		if err != nil && (strings.HasPrefix(text, "“") || strings.HasPrefix(text, "‘")) {
+			err = errors.New("the value has curly quotes: type plain ones")
+		}
 		if err != nil {
 			d.fail(v, "%s: %v", v.name, err)
 			return

@@ -75,7 +75,10 @@ func parseCountOrOff(text string) (int, error) {
 
 func parseDuration(text string) (time.Duration, error) {
 	const year = 365 * 24 * time.Hour
-	compact := strings.ReplaceAll(text, " ", "")
+	compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if strings.TrimLeft(text, "0123456789. ") == "M" {
+		return 0, fmt.Errorf("%q could be minutes or months: write %s for minutes, or give days as in 30d", text, compact)
+	}
 	d, err := time.ParseDuration(compact)
 	if number, inDays := strings.CutSuffix(compact, "d"); inDays {
 		var days uint64

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -21,6 +22,9 @@ const (
 	maxKeys  = 200
 )
 
+// idleTabs indent an empty line or a comment. YAML allows that, and the parser does not.
+var idleTabs = regexp.MustCompile(`(?m)^\t[ \t]*(#|$)`)
+
 // document returns the root of the file's one YAML document, or reports why there is none.
 func (d *decoder) document(data []byte) ast.Node {
 	defer func() {
@@ -28,7 +32,7 @@ func (d *decoder) document(data []byte) ast.Node {
 			d.failAt(1, 1, "this is not valid YAML")
 		}
 	}()
-	text := PlainText(data)
+	text := idleTabs.ReplaceAllString(PlainText(data), "$1")
 	if !d.checkCharacters(text) {
 		return nil
 	}
@@ -123,7 +127,8 @@ func PlainText(data []byte) string {
 			break
 		}
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(data), "\ufeff"))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(data), "\ufeff"))
+	return strings.ReplaceAll(text, "\n\ufeff", "\n") // where files were joined
 }
 
 func (d *decoder) checkCharacters(text string) bool {
