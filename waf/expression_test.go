@@ -17,6 +17,7 @@ import (
 var lists = []*waf.List{
 	waf.NewList("office", []string{"192.0.2.0/28", "2001:db8::1..2001:db8::9"}),
 	waf.NewList("agents", []string{"curl", "Mozilla/5.0"}),
+	waf.NewList("hosts", []string{"Shop.Example"}),
 	waf.NewList("networks", []string{"64496..64511"}),
 }
 
@@ -41,6 +42,9 @@ func holds(t *testing.T, expression string, r *http.Request) bool {
 func TestExpressions(t *testing.T) {
 	// Each line is true of the request, and is tried negated too.
 	for expression := range strings.Lines(`http.host eq "shop.example" and http.request.method == "POST" && ssl
+		http.host eq "Shop.Example" and http.host in {"SHOP.example"} and http.host in $hosts and not http.host ne "SHOP.EXAMPLE"
+		http.host contains "Shop" and ends_with(http.host, ".Example") and http.request.uri.path.extension in {"PHP"}
+		not http.user_agent in {"mozilla/5.0"} and not http.user_agent contains "mozilla" and not upper(http.host) eq "Shop.Example"
 		http.request.version eq "HTTP/1.1"
 		http.request.uri.path eq "/admin/Index.PHP" and http.request.uri.path.extension eq "php"
 		raw.http.request.uri.path eq "/x/..//%61dmin/Index.PHP"

@@ -69,9 +69,7 @@ func (p *parser) ordering(left *node, operator token, right value) *node {
 		}
 		return p.apply(left, func(_ *State, v *value) bool { return v.number&right.number != 0 }, false)
 	}
-	if left.name == "http.request.headers.names[*]" { // net/http has lost the case that existing rules spell
-		right.text = strings.ToLower(right.text)
-	}
+	right.text = left.spell(right.text)
 	satisfies := orderings[operator.text]
 	return p.apply(left, func(_ *State, v *value) bool {
 		switch left.kind {
@@ -119,6 +117,7 @@ func (p *parser) search(left *node, operator, right token) *node {
 		source = literal.literal.text
 	}
 	if operator.is("contains") {
+		source = left.spell(source)
 		return p.apply(left, func(s *State, v *value) bool {
 			return s.tx.Spend(len(v.text)) && strings.Contains(v.text, source)
 		}, false)

@@ -152,8 +152,9 @@ func (p *parser) call(name token) *node {
 	case !f.accepts(args) || name.is("url_decode") && len(args) > 1 && strings.Trim(args[1].literal.text, "ru") != "":
 		return p.fail(name.at, "wrong arguments: write %s", f.usage)
 	case f.result == boolKind:
+		wanted := []*node{{literal: &value{text: args[0].spell(args[1].literal.text)}}}
 		return p.apply(args[0], func(s *State, v *value) bool {
-			result, _ := f.apply(s, v.text, args[1:])
+			result, _ := f.apply(s, v.text, wanted)
 			return result.number != 0
 		}, false)
 	}

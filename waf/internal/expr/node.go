@@ -55,6 +55,25 @@ type node struct {
 	eval func(*State) []value
 }
 
+// isLowerCase reports whether the node is a field that has lost its capitals, though rules may spell them.
+func (n *node) isLowerCase() bool {
+	switch n.name {
+	case "http.host", "http.request.uri.path.extension", "http.request.body.mime", "http.request.headers.names[*]":
+		return true
+	}
+	return false
+}
+
+// spell writes a text as the node's values are written, so that it can equal one.
+func (n *node) spell(s string) string {
+	if n.isLowerCase() {
+		return lowerCase(s)
+	}
+	return s
+}
+
+func lowerCase(s string) string { return string(text.AppendLower(nil, s)) }
+
 func (n *node) describe() string {
 	switch n.shape {
 	case array, each:

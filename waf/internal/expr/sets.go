@@ -110,21 +110,22 @@ func (s *set) test(k kind) test {
 
 // List is a named set, which is parsed once for each kind of operand that it meets.
 type List struct {
-	Name string
-	as   [ipKind + 1]func() (*set, error)
+	Name        string
+	as          [ipKind + 1]func() (*set, error)
+	inLowerCase func() (*set, error)
 }
 
 // NewList copies items.
 func NewList(name string, items []string) *List {
 	l, items := &List{Name: name}, slices.Clone(items)
-	for k := range l.as {
-		l.as[k] = sync.OnceValues(func() (*set, error) {
+	parsed := func(k kind, spell func(string) string) func() (*set, error) {
+		return sync.OnceValues(func() (*set, error) {
 			if len(items) > maxItems {
 				return nil, fmt.Errorf("it has %d items, and the limit is %d", len(items), maxItems)
 			}
 			s := &set{}
 			for i, item := range items {
-				if err := s.add(kind(k), item); err != nil {
+				if err := s.add(k, spell(item)); err != nil {
 					return nil, fmt.Errorf("item %d: %w", i+1, err)
 				}
 			}
@@ -132,6 +133,10 @@ func NewList(name string, items []string) *List {
 			return s, nil
 		})
 	}
+	for k := range l.as {
+		l.as[k] = parsed(kind(k), func(item string) string { return item })
+	}
+	l.inLowerCase = parsed(stringKind, lowerCase)
 	return l
 }
 
@@ -163,7 +168,11 @@ func (p *parser) namedSet(left *node, name string, at int) *set {
 	if list == nil || left == nil {
 		return nil
 	}
-	s, err := list.as[left.kind]()
+	parsed := list.as[left.kind]
+	if left.isLowerCase() {
+		parsed = list.inLowerCase
+	}
+	s, err := parsed()
 	if err != nil {
 		p.fail(at, "list $%s: %v", name, err)
 	}
@@ -180,7 +189,7 @@ func (p *parser) inlineSet(left *node) *set {
 		case left == nil:
 		case left.kind == stringKind || t.kind != word:
 			if item := p.literal(t, left.kind); item != nil {
-				_ = s.add(stringKind, item.literal.text) // any string will do
+				_ = s.add(stringKind, left.spell(item.literal.text)) // any string will do
 			}
 		default:
 			if err := s.add(left.kind, t.text); err != nil {
