@@ -72,7 +72,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		"main.conf":         {Data: []byte("\ufeffinclude rules/*.conf\r\nIncludeOptional none/*.conf\r\nIncludeOptional none.conf")},
 		"rules/1.conf":      {Data: []byte("SECRULE args \\ \r\n\t'@pmFromFile words.data' \\\r\n# a note\r\n\t\"id:'1', \\\r\n pass\"\r\n")},
 		"rules/2.conf":      {Data: []byte("# old line ends\r" + `SecRule REMOTE_ADDR "@ipMatchFromFile /networks.data" id:2`)},
-		"rules/words.data":  {Data: []byte("\ufeffTwo Words\r\n# comment\r\n\r\n")},
+		"rules/words.data":  {Data: []byte("\ufeff# comment\r\n\r\n\ufeffTwo Words\r\n")},
 		"networks.data":     {Data: []byte("::1\n192.0.2.9/24")},
 		"rules/ignored.bak": {Data: []byte("?")},
 	}
@@ -108,6 +108,7 @@ func TestLoadingIsBounded(t *testing.T) {
 		"may have 10000 rules":     many(10_001, "SecAction id:%d"),
 		"32 MiB":                   seclang.Text("big", strings.Repeat("#", 32<<20+1)),
 		"UTF-16":                   seclang.Text("wide", "\xff\xfeS\x00"),
+		"save it as UTF-8":         seclang.Text("wide, with no mark", "#\x00 \x00"),
 		"is not a file":            seclang.Files(loop, "."),
 		"initcol is not supported": seclang.Text("live", "SecAction id:1,initcol:ip=a"),
 	} {

@@ -115,16 +115,17 @@ func (l *loader) readFile(name string) (string, error) {
 	return withNewlines(content.String()), l.admit(content.String())
 }
 
-// withNewlines keeps a file whose lines end in carriage returns from reading as one long comment.
+// withNewlines keeps a file whose lines end in carriage returns from reading as one long comment,
+// and drops the byte-order marks that joining files leaves.
 func withNewlines(content string) string {
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)
+	return strings.ReplaceAll(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n\ufeff", "\n")
 }
 
 func (l *loader) admit(content string) error {
 	if l.bytes, l.count = l.bytes+len(content), l.count+1; l.bytes > maxBytes || l.count > maxFiles {
 		return fmt.Errorf("a ruleset may read %d files of %d MiB in all", maxFiles, maxBytes>>20)
 	}
-	if strings.HasPrefix(content, "\xff\xfe") || strings.HasPrefix(content, "\xfe\xff") {
+	if strings.HasPrefix(content, "\xff\xfe") || strings.HasPrefix(content, "\xfe\xff") || len(content) > 3 && content[1] == 0 && content[3] == 0 {
 		return errors.New("the file is UTF-16: save it as UTF-8")
 	}
 	return nil
