@@ -3,6 +3,7 @@ package quicksilver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -76,6 +77,9 @@ func (s signal) raise() {
 // It fails with [ErrLocked] or [ErrWrongRole], and with [ErrCorrupt] for a damaged root. A damaged
 // replica opens, and serves nothing until it has fetched a new copy.
 func Open(dir string, opts Options) (*Store, error) {
+	if dir == "" {
+		return nil, errors.New("quicksilver: the directory's name is empty: a store always keeps its data on disk")
+	}
 	opts, err := opts.withDefaults()
 	if err != nil {
 		return nil, fmt.Errorf("quicksilver: %w", err)

@@ -227,6 +227,8 @@ func TestBadOptions(t *testing.T) {
 		_, err := qs.Open(t.TempDir(), opts)
 		assert.ErrorContains(t, err, want)
 	}
+	_, err := qs.Open("", qs.Options{})
+	assert.ErrorContains(t, err, "the directory's name is empty")
 }
 
 func FuzzParsePosition(f *testing.F) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -107,4 +109,12 @@ func rollOutTo(t *testing.T, name string, deadline time.Duration, gate rollout.G
 func TestAPrometheusGateNeedsToTellTheGroupsApart(t *testing.T) {
 	_, err := rollout.NewPrometheusGate(rollout.PrometheusOptions{URL: "http://127.0.0.1:9090", Requests: "requests_total", Failures: "failures_total"})
 	assert.ErrorContains(t, err, "$nodes")
+}
+
+func TestTheGateUsesItsTransport(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
+	defer server.Close()
+	gate, err := rollout.NewPrometheusGate(rollout.PrometheusOptions{URL: server.URL, Requests: "$nodes", Failures: "$nodes", Transport: server.Client().Transport})
+	require.NoError(t, err)
+	assert.ErrorContains(t, gate(t.Context(), rollout.Trial{Candidate: []string{"a"}, Control: []string{"b"}}), "status 418")
 }

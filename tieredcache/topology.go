@@ -34,7 +34,7 @@ type Server struct {
 type Origin struct {
 	// Site is the name of a [cache.Site], or empty for that of Handler.
 	Site string
-	// Address is the host and port whose connect time is measured.
+	// Address is the host and port whose connect time is measured. It is required, unless Upper is set.
 	Address string
 	// Upper, if set, is the upper tier, and nothing is measured. An origin that is behind anycast needs
 	// this, since it is near to all. Fallback may then name a second.

@@ -3,6 +3,8 @@ package conductor_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"sync"
@@ -66,4 +68,13 @@ func TestSharesFollowTheLoadsInARealPrometheus(t *testing.T) {
 		time.Sleep(time.Second)
 		return c.Stats().Published == before && firsts(1) > firsts(0)+100
 	}, 30*time.Second, time.Millisecond, "without Prometheus the shares stay")
+}
+
+func TestTheSourceUsesItsTransport(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
+	defer server.Close()
+	loads, err := conductor.NewPrometheusSource(conductor.PrometheusOptions{URL: server.URL, Query: "busy", Transport: server.Client().Transport})
+	require.NoError(t, err)
+	_, err = loads(t.Context(), nil)
+	assert.ErrorContains(t, err, "status 418")
 }
