@@ -40,7 +40,9 @@ func (s *stream) Read(p []byte) (int, error) {
 	return s.from.Read(p)
 }
 
-func (s *stream) Close() error { return s.from.CloseWithError(errors.New("the body's reader has gone")) }
+func (s *stream) Close() error {
+	return s.from.CloseWithError(errors.New("the body's reader has gone"))
+}
 
 // close ends the stream from the script's side. Only the first call counts.
 func (s *stream) close(err error) { _ = s.to.CloseWithError(err) }

@@ -1,0 +1,149 @@
+// The part that every tenant has: the way in from Go, calls out, the clock and the list of globals.
+(host) => {
+  // The numbers of package wire.
+  const kinds = { respond: 35, discard: 40, end: 41, fetch: 43, read: 44, write: 45, get: 46, list: 47 };
+  const EXCEPTION = 1, EXCEPTION_TO_PASS = 2, NO_RESPONSE = 3;
+  const REPLIED = 0, REJECTED = 1;
+  const ERROR_LEVEL = 8;
+
+  const parts = { __proto__: null };
+  const need = (name) => parts[name] ??= host.part(name)(host, need);
+  const waiting = new Map(); // by the ID of a call or a timer
+
+  const unsupported = (what) => { throw new TypeError(`${what} is not supported`); };
+
+  // refuse gives an object members that say what they are, where undefined would not.
+  function refuse(object, owner, names) {
+    for (const name of names) {
+      Object.defineProperty(object, name, {
+        configurable: true,
+        get: () => unsupported(`${owner}.${name}`),
+        set(value) { Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true }); },
+      });
+    }
+  }
+
+  const tag = (type) => Object.defineProperty(type.prototype, Symbol.toStringTag, { value: type.name, configurable: true });
+
+  function report(what, error) {
+    const { format } = need("console");
+    host.log(ERROR_LEVEL, `${what} ${error instanceof Error ? error : format([error])}`, error?.stack);
+  }
+
+  // answerTo waits for what host.send began.
+  const answerTo = (id) => new Promise((resolve, reject) => {
+    if (id) waiting.set(id, (outcome, reply) => outcome === REPLIED ? resolve(reply) : reject(new Error(reply.texts[0])));
+  });
+
+  function settle(id, outcome, texts, data, number, body, length) {
+    const then = waiting.get(id);
+    waiting.delete(id);
+    then?.(outcome, { texts, data, number, body, length });
+  }
+
+  // after calls back once, unless the request ends first, and returns a way to prevent it.
+  function after(delay, callback, dropped) {
+    const id = host.timer(+delay);
+    if (id) waiting.set(id, (outcome) => outcome === REPLIED ? callback() : dropped?.());
+    return () => {
+      host.cancel(id);
+      waiting.delete(id);
+    };
+  }
+
+  // bytesOf returns a view of the same memory, or undefined.
+  function bytesOf(value) {
+    if (value instanceof Uint8Array) return value;
+    if (value instanceof ArrayBuffer) return new Uint8Array(value);
+    if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  }
+
+  parts.core = { kinds, answerTo, after, bytesOf, refuse, report, tag, unsupported };
+
+  const define = (object, name, value) => Object.defineProperty(object, name, { value, writable: true, configurable: true });
+
+  // The clock moves only between turns, and there is no shared memory to build another from.
+  const RealDate = Date, { construct } = Reflect, { now } = host;
+  const FrozenDate = function Date(...args) {
+    return new.target ? construct(RealDate, args.length ? args : [now()], new.target) : new RealDate(now()).toString();
+  };
+  Object.defineProperties(FrozenDate, { prototype: { value: RealDate.prototype, writable: false }, length: { value: 7 } });
+  define(FrozenDate, "now", () => now());
+  define(FrozenDate, "parse", RealDate.parse);
+  define(FrozenDate, "UTC", RealDate.UTC);
+  define(RealDate.prototype, "constructor", FrozenDate);
+  define(globalThis, "Date", FrozenDate);
+  define(globalThis, "self", globalThis);
+  delete globalThis.SharedArrayBuffer;
+  delete globalThis.Atomics;
+
+  const globals = {
+    headers: "Headers",
+    http: "Request Response",
+    fetch: "fetch",
+    url: "URL URLSearchParams",
+    text: "TextEncoder TextDecoder atob btoa",
+    timers: "setTimeout clearTimeout setInterval clearInterval queueMicrotask scheduler performance",
+    console: "console",
+    crypto: "crypto CryptoKey",
+    exception: "DOMException",
+    events: "Event EventTarget AbortController AbortSignal",
+    readable: "ReadableStream ReadableStreamDefaultReader",
+    writable: "WritableStream WritableStreamDefaultWriter",
+    transform: "TransformStream IdentityTransformStream FixedLengthStream TextEncoderStream TextDecoderStream CountQueuingStrategy ByteLengthQueuingStrategy",
+    clone: "structuredClone",
+  };
+  for (const part in globals) {
+    for (const name of globals[part].split(" ")) {
+      const set = (value) => define(globalThis, name, value)[name];
+      Object.defineProperty(globalThis, name, { configurable: true, get: () => set(need(part)[name]), set });
+    }
+  }
+
+  let handler, passes;
+  const env = {};
+
+  class ExecutionContext {
+    #id;
+    #passes = false;
+    constructor(id) { this.#id = id; }
+    static { passes = (ctx) => ctx.#passes; }
+    passThroughOnException() { this.#passes = true; }
+    waitUntil(promise) {
+      const id = this.#id;
+      host.hold(id, true);
+      Promise.resolve(promise).catch((error) => report("Uncaught (in waitUntil)", error)).finally(() => host.hold(id, false));
+    }
+  }
+
+  function start(exports, variables, stores) {
+    handler = exports.default;
+    if (typeof handler?.fetch !== "function") {
+      throw new TypeError("the script has no fetch handler: it needs `export default { fetch(request, env, ctx) {…} }`");
+    }
+    const bind = (name, value) => Object.defineProperty(env, name, { value, writable: true, enumerable: true, configurable: true });
+    for (let i = 0; i < variables.length; i += 2) bind(variables[i], variables[i + 1]);
+    for (const name of stores) bind(name, new (need("kv").KVNamespace)(name));
+    need("http");
+  }
+
+  async function request(id, texts, body, data) {
+    const { incoming, respond, Response } = parts.http;
+    const ctx = new ExecutionContext(id);
+    try {
+      let response = handler.fetch(incoming(texts, body, data), env, ctx);
+      if (!(response instanceof Response)) response = await response;
+      if (!(response instanceof Response)) {
+        host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : NO_RESPONSE, new TypeError("the fetch handler did not return a Response"));
+        return;
+      }
+      const sending = respond(response);
+      if (sending) await sending;
+      host.responded(id);
+    } catch (error) {
+      host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : EXCEPTION, error);
+    }
+  }
+
+  return { start, request, settle };
+}

@@ -1,0 +1,24 @@
+// fetch, which the supervisor carries out.
+(host, need) => {
+  const { kinds, answerTo } = need("core");
+  const { requestState, fetched } = need("http");
+
+  async function fetch(input, init = undefined) {
+    const { method, url, redirect, signal, fields, body } = requestState(input, init);
+    if (!/^https?:/.test(url)) throw new TypeError(`Fetch API cannot load: ${url}`);
+    signal?.throwIfAborted();
+    const { id, rest } = need("body").send(kinds.fetch, 0, [method, url.split("#", 1)[0], redirect].concat(fields), body);
+    if (rest) { // the answer may come, and be passed on, while the body is still going out
+      const owner = host.owner();
+      host.hold(owner, true);
+      rest.then(() => host.hold(owner, false));
+    }
+    if (!signal) return fetched(await answerTo(id));
+    return fetched(await new Promise((resolve, reject) => {
+      signal.addEventListener("abort", () => { host.cancel(id); reject(signal.reason); }, { once: true });
+      answerTo(id).then(resolve, reject);
+    }));
+  }
+
+  return { fetch };
+}
