@@ -2,6 +2,7 @@ package cache_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -103,6 +104,8 @@ func TestADataCentreHoldsOneCopy(t *testing.T) {
 		require.True(t, ok)
 		assert.Equal(t, []string{"2"}, slices.Collect(maps.Keys(failure.Unreached)))
 		assert.ErrorContains(t, err, `did not reach server "2" (`)
+		assert.ErrorIs(t, err, failure.Unreached["2"])
+		assert.ErrorIs(t, &cache.PurgeError{Reserve: context.Canceled}, context.Canceled)
 	})
 }
 

@@ -55,6 +55,15 @@ func (e *PurgeError) Error() string {
 	return "cache: the purge did not reach " + strings.Join(places, ", ")
 }
 
+// Unwrap returns the causes, for [errors.Is] and [errors.As].
+func (e *PurgeError) Unwrap() []error {
+	causes := slices.Collect(maps.Values(e.Unreached))
+	if e.Reserve != nil {
+		causes = append(causes, e.Reserve)
+	}
+	return causes
+}
+
 // Purge removes responses from this server, its peers and the reserve, and returns how many the servers
 // held. Once it returns nil, no new request gets one of them, not even from a fetch that was in flight.
 // The error is a [*PurgeError], unless p is invalid and nothing was done.

@@ -146,13 +146,13 @@ func FuzzParseTable(f *testing.F) {
 	})
 }
 
-func TestCheckSets(t *testing.T) {
+func TestValidateSets(t *testing.T) {
 	set := func(name string, mode forwarding.Mode, vips string, ports ...forwarding.PortRange) forwarding.TrafficSet {
 		return forwarding.TrafficSet{Name: name, Mode: mode, VIPs: []netip.Prefix{netip.MustParsePrefix(vips)}, Ports: ports}
 	}
 	https := forwarding.PortRange{First: 443}
 	web := set("web", forwarding.TCP, "192.0.2.0/24", https)
-	require.NoError(t, forwarding.CheckSets([]forwarding.TrafficSet{
+	require.NoError(t, forwarding.ValidateSets([]forwarding.TrafficSet{
 		web, set("h3", forwarding.QUIC, "192.0.2.0/24", https), set("next door", forwarding.TCP, "192.0.3.0/24"),
 		set("mail", forwarding.TCP, "192.0.2.0/25", forwarding.PortRange{First: 444, Last: 600}), set("six", forwarding.TCP, "::/0"),
 	}))
@@ -162,7 +162,7 @@ func TestCheckSets(t *testing.T) {
 		`"x": it has no VIPs`:                     {Name: "x", Mode: forwarding.UDP},
 		`the ports 9-8 run backwards`:             set("x", forwarding.UDP, "192.0.3.0/24", forwarding.PortRange{First: 9, Last: 8}),
 	} {
-		assert.ErrorContains(t, forwarding.CheckSets([]forwarding.TrafficSet{web, other}), want)
+		assert.ErrorContains(t, forwarding.ValidateSets([]forwarding.TrafficSet{web, other}), want)
 	}
-	assert.ErrorContains(t, forwarding.CheckSets(make([]forwarding.TrafficSet, 33)), "the limit is 32")
+	assert.ErrorContains(t, forwarding.ValidateSets(make([]forwarding.TrafficSet, 33)), "the limit is 32")
 }

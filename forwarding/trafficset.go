@@ -73,9 +73,9 @@ func (s *TrafficSet) ranges() []PortRange {
 	return s.Ports
 }
 
-// CheckSets reports what [Forwarder.Set] would refuse in the sets, their tables aside. There can be
+// ValidateSets reports what [Forwarder.Set] would refuse in the sets, their tables aside. There can be
 // 32 sets with 2,000 different prefixes and 1,000 port ranges in all, and no packet may be in two.
-func CheckSets(sets []TrafficSet) error {
+func ValidateSets(sets []TrafficSet) error {
 	if _, err := layOutSets(new(kernel.Table), sets); err != nil {
 		return fmt.Errorf("forwarding: %w", err)
 	}

@@ -45,7 +45,7 @@ type ApplierOptions[T any] struct {
 	// Health is called 30 times in a probation. An error, a panic or a timeout reverts the version.
 	Health func(ctx context.Context, current *Snapshot[T]) error
 	// OnSwap is called after each swap, in order, and the next waits for it. It is not called for the
-	// version that NewApplier loads. It must not call Apply, Restore, Pardon or Close.
+	// version that NewApplier loads. It must not call Apply, Restore, Follow, Pardon or Close.
 	OnSwap func(current *Snapshot[T])
 	// Logger is told of swaps and rejections. By default nothing is logged.
 	Logger *slog.Logger
@@ -87,6 +87,9 @@ type Applier[T any] struct {
 
 	applied, rejected, reverted, diskErrors atomic.Uint64
 
+	following turn   // guards followed, and is taken before turn
+	followed  uint64 // the serial of the last directive
+
 	turn         turn // guards the rest
 	journal      journal
 	good         *Snapshot[T] // the value of journal.Good
@@ -109,7 +112,7 @@ func NewApplier[T any](opts ApplierOptions[T]) (*Applier[T], error) {
 		return nil, fmt.Errorf("rollout: Timeout is %v, and must be positive", opts.Timeout)
 	}
 	a := &Applier[T]{
-		opts: opts, turn: newTurn(), endProbation: func() {},
+		opts: opts, turn: newTurn(), following: newTurn(), endProbation: func() {},
 		parsing: guard.New(opts.Timeout, maxStuckCalls), health: guard.New(opts.Timeout, maxStuckCalls),
 	}
 	a.current.Store(&a.none)

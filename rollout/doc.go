@@ -17,20 +17,10 @@
 //
 // # On each node
 //
-// Act on each directive whose Serial is above the last:
-//
-//	switch v := d.For(node); v.ID {
-//	case "": // there is no version yet
-//		reporter.Acted(d, nil)
-//	case d.Stable.ID: // a way back, which Check must not refuse
-//		reporter.Acted(d, applier.Restore(ctx, v.ID, v.Data))
-//	default:
-//		reporter.Acted(d, applier.Apply(ctx, v.ID, v.Data))
-//	}
-//
-// Then, and every second or so, carry [Reporter.Report] to [Controller.Report]. Give each request to
-// [Reporter.Observe]: without those counts a stage holds until its deadline, unless [Plan.SkipTraffic] is set.
-// When the applier reverts a version, pass [Applier.LastRejection] to [Reporter.Reject].
+// Give each directive to [Applier.Follow]. Then, and every second or so, carry [Reporter.Report] to
+// [Controller.Report]. Give each request to [Reporter.Observe]: without those counts a stage holds until
+// its deadline, unless [Plan.SkipTraffic] is set. When the applier reverts a version, pass
+// [Applier.LastRejection] to [Reporter.Reject].
 //
 // docs/rollout.md has the rules and limits.
 package rollout

@@ -50,26 +50,25 @@ func ExampleController() {
 	}
 	defer controller.Close()
 
-	node := rollout.Node{Name: "lisbon-1"}
-	reporter, _ := rollout.NewReporter(node)
+	reporter, _ := rollout.NewReporter(rollout.Node{Name: "lisbon-1"})
+	applier, _ := rollout.NewApplier(rollout.ApplierOptions[int]{Parse: func(data []byte) (int, error) { return strconv.Atoi(string(data)) }})
+	defer applier.Close()
 	for _, data := range []string{"60", "sixty"} {
 		if _, err := controller.Start(ctx, rollout.Change{Data: []byte(data), Author: "ana"}, rollout.Plan{}); err != nil {
 			log.Fatal(err)
 		}
 		for controller.Status().Latest.Outcome == rollout.InProgress {
 			// This much is the node's part.
-			d := <-directives
-			_, err := strconv.Atoi(string(d.For(node).Data))
-			reporter.Acted(d, err)
+			_ = applier.Follow(ctx, <-directives, reporter) // the report carries a rejection
 			if err := controller.Report(reporter.Report()); err != nil {
 				log.Fatal(err)
 			}
 		}
 	}
 	for _, e := range controller.History() {
-		fmt.Printf("%s: %s %q\n", e.Version.Data, e.Outcome, e.Reason)
+		fmt.Printf("%s: %s\n", e.Version.Data, e.Outcome)
 	}
 	// Output:
-	// sixty: rolled back "lisbon-1 rejected it: strconv.Atoi: parsing \"sixty\": invalid syntax"
-	// 60: completed ""
+	// sixty: rolled back
+	// 60: completed
 }

@@ -17,7 +17,7 @@ func Example() {
 		sites   []http.Handler
 	)
 	for _, city := range []string{"porto", "lisbon"} {
-		tiers, err := tieredcache.New(tieredcache.Options{Server: city + "-1", Cache: cache.Options{Secrets: [][]byte{[]byte("from your secret store")}}})
+		tiers, err := tieredcache.New(tieredcache.Options{Self: city + "-1", Cache: cache.Options{Secrets: [][]byte{[]byte("from your secret store")}}})
 		if err != nil {
 			panic(err)
 		}

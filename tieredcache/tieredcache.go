@@ -2,7 +2,7 @@
 // all of them. A miss goes to an optional regional tier, and then to the upper tier: the data
 // centre nearest to the origin. A tier that fails is passed over, and costs no request.
 //
-//	tiers, err := tieredcache.New(tieredcache.Options{Server: "lisbon-1", Cache: cache.Options{Secrets: secrets}})
+//	tiers, err := tieredcache.New(tieredcache.Options{Self: "lisbon-1", Cache: cache.Options{Secrets: secrets}})
 //	err = tiers.SetServers(servers)
 //	err = tiers.SetOrigins([]tieredcache.Origin{{Address: "origin.example:443"}})
 //	handler := tiers.Handler(proxy) // and serve tiers.PeerHandler() at this server's URL
@@ -40,8 +40,8 @@ import (
 
 // Options configures Tiers.
 type Options struct {
-	// Server is this server's name in [Tiers.SetServers]. It is required.
-	Server string
+	// Self is this server's name in [Tiers.SetServers]. It is required.
+	Self string
 	// Cache configures this server's cache, and its Secrets, Transport and Logger serve the tiers too. Leave Parents nil.
 	Cache cache.Options
 	// Window is the span of a median, in which an origin is connected to 288 times. It is at least a
@@ -81,8 +81,8 @@ type Tiers struct {
 func New(opts Options) (*Tiers, error) {
 	opts.Window, opts.Revisit = cmp.Or(opts.Window, 24*time.Hour), cmp.Or(opts.Revisit, time.Hour)
 	switch {
-	case opts.Server == "":
-		return nil, errors.New("tieredcache: Options.Server is empty")
+	case opts.Self == "":
+		return nil, errors.New("tieredcache: Options.Self is empty")
 	case opts.Cache.Parents != nil:
 		return nil, errors.New("tieredcache: Options.Cache.Parents must be nil")
 	case opts.Window < time.Second || opts.Revisit < time.Second:

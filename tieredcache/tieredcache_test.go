@@ -76,7 +76,7 @@ func (w *world) take(list *[]string) (taken []string) {
 func (w *world) add(dataCentre string, size int, regional string) {
 	for i := range size {
 		opts := w.opts
-		opts.Server, opts.Cache.Name = fmt.Sprint(dataCentre, i), dataCentre
+		opts.Self, opts.Cache.Name = fmt.Sprint(dataCentre, i), dataCentre
 		tiers, err := tieredcache.New(opts)
 		require.NoError(w.t, err)
 		s := &server{Tiers: tiers, handler: tiers.Handler(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
@@ -88,9 +88,9 @@ func (w *world) add(dataCentre string, size int, regional string) {
 			tiers.PeerHandler().ServeHTTP(out, r)
 		}))
 		w.t.Cleanup(s.kill)
-		w.servers[opts.Server] = s
-		w.list = slices.DeleteFunc(w.list, func(s tieredcache.Server) bool { return s.Name == opts.Server })
-		w.list = append(w.list, tieredcache.Server{Name: opts.Server, URL: s.listener.URL, DataCentre: dataCentre, Regional: regional})
+		w.servers[opts.Self] = s
+		w.list = slices.DeleteFunc(w.list, func(s tieredcache.Server) bool { return s.Name == opts.Self })
+		w.list = append(w.list, tieredcache.Server{Name: opts.Self, URL: s.listener.URL, DataCentre: dataCentre, Regional: regional})
 	}
 }
 
@@ -327,13 +327,13 @@ func TestRealConnectsAreTimed(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	for want, opts := range map[string]tieredcache.Options{
-		"Server is empty": {}, "at least a second": {Server: "a", Window: 1}, "MemoryBytes": {Server: "a", Cache: cache.Options{MemoryBytes: 1}},
-		"must be nil": {Server: "a", Cache: cache.Options{Parents: func(string, string) []cache.Parent { return nil }}},
+		"Self is empty": {}, "at least a second": {Self: "a", Window: 1}, "MemoryBytes": {Self: "a", Cache: cache.Options{MemoryBytes: 1}},
+		"must be nil": {Self: "a", Cache: cache.Options{Parents: func(string, string) []cache.Parent { return nil }}},
 	} {
 		_, err := tieredcache.New(opts)
 		assert.ErrorContains(t, err, want)
 	}
-	tiers, err := tieredcache.New(tieredcache.Options{Server: "a"})
+	tiers, err := tieredcache.New(tieredcache.Options{Self: "a"})
 	require.NoError(t, err)
 	defer tiers.Close()
 	a, b := tieredcache.Server{Name: "a", DataCentre: "x"}, tieredcache.Server{Name: "b", DataCentre: "y", URL: "http://b"}

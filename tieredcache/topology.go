@@ -63,7 +63,7 @@ func (t *Tiers) SetServers(servers []Server) error {
 			return fmt.Errorf("tieredcache: server %q needs a Name and a DataCentre", s.Name)
 		case i > 0 && s.Name == servers[i-1].Name:
 			return fmt.Errorf("tieredcache: server %q is listed twice", s.Name)
-		case s.Name == t.opts.Server:
+		case s.Name == t.opts.Self:
 			top.self = s
 		case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
 			return fmt.Errorf("tieredcache: server %q has no http or https URL", s.Name)
@@ -74,7 +74,7 @@ func (t *Tiers) SetServers(servers []Server) error {
 		}
 	}
 	if len(servers) > 0 && top.self.Name == "" {
-		return fmt.Errorf("tieredcache: this server, %q, is not in the list", t.opts.Server)
+		return fmt.Errorf("tieredcache: this server, %q, is not in the list", t.opts.Self)
 	}
 	if len(servers) > 1 && !t.endpoint.HasSecret() {
 		return errors.New("tieredcache: other servers need Options.Cache.Secrets")
@@ -82,7 +82,7 @@ func (t *Tiers) SetServers(servers []Server) error {
 	top.names = slices.Sorted(maps.Keys(top.dataCentres))
 	t.setting.Lock()
 	defer t.setting.Unlock()
-	if err := t.cache.SetPeers(t.opts.Server, top.dataCentres[top.self.DataCentre]); err != nil {
+	if err := t.cache.SetPeers(t.opts.Self, top.dataCentres[top.self.DataCentre]); err != nil {
 		return err
 	}
 	t.topology.Store(top)

@@ -1,6 +1,6 @@
 // Command dosd finds floods on an interface and drops them, until it is interrupted.
 //
-//	go build ./examples/dosd && sudo ./dosd [-dry-run] INTERFACE
+//	go build ./examples/dosd && sudo ./dosd [-simulate] INTERFACE
 package main
 
 import (
@@ -16,16 +16,16 @@ import (
 )
 
 func main() {
-	dryRun := flag.Bool("dry-run", false, "report floods and drop nothing")
+	simulate := flag.Bool("simulate", false, "report floods and drop nothing")
 	if flag.Parse(); flag.NArg() != 1 {
-		log.Fatal("usage: dosd [-dry-run] INTERFACE")
+		log.Fatal("usage: dosd [-simulate] INTERFACE")
 	}
 	chain, err := bpf.Attach(flag.Arg(0), bpf.Options{Logger: slog.Default()})
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer chain.Close()
-	daemon, err := dosd.New(dosd.Options{Chain: chain, DryRun: *dryRun, Logger: slog.Default()})
+	daemon, err := dosd.New(dosd.Options{Chain: chain, Simulate: *simulate, Logger: slog.Default()})
 	if err != nil {
 		log.Fatal(err)
 	}

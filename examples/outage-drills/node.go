@@ -47,7 +47,6 @@ func (n *node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (n *node) follow(ctx context.Context, controller *rollout.Controller) {
 	ticker := time.NewTicker(20 * time.Millisecond)
 	defer ticker.Stop()
-	var serial uint64
 	for {
 		select {
 		case <-ctx.Done():
@@ -57,24 +56,12 @@ func (n *node) follow(ctx context.Context, controller *rollout.Controller) {
 			var d rollout.Directive
 			if err := json.Unmarshal(message, &d); err != nil {
 				log.Print(err)
-			} else if d.Serial > serial {
-				serial = d.Serial
-				n.reporter.Acted(d, n.act(ctx, d))
+			} else {
+				_ = n.applier.Follow(ctx, d, n.reporter) // the report carries a rejection
 			}
 		}
 		if err := controller.Report(n.reporter.Report()); err != nil {
 			log.Print(err)
 		}
-	}
-}
-
-func (n *node) act(ctx context.Context, d rollout.Directive) error {
-	switch v := d.For(n.Node); v.ID {
-	case "":
-		return nil
-	case d.Stable.ID:
-		return n.applier.Restore(ctx, v.ID, v.Data)
-	default:
-		return n.applier.Apply(ctx, v.ID, v.Data)
 	}
 }

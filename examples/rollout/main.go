@@ -90,14 +90,7 @@ func follow(ctx context.Context, node rollout.Node, inbox <-chan rollout.Directi
 	for {
 		select {
 		case d := <-inbox:
-			switch v := d.For(node); v.ID {
-			case "":
-				reporter.Acted(d, nil)
-			case d.Stable.ID:
-				reporter.Acted(d, applier.Restore(ctx, v.ID, v.Data))
-			default:
-				reporter.Acted(d, applier.Apply(ctx, v.ID, v.Data))
-			}
+			_ = applier.Follow(ctx, d, reporter) // the report carries a rejection
 		case <-time.After(time.Second):
 		}
 		if err := send(reporter.Report()); err != nil {

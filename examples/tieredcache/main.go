@@ -47,7 +47,7 @@ func main() {
 	)
 	for i, city := range []string{"chennai", "porto", "lisbon"} {
 		shared.Name = city
-		tiers, err := tieredcache.New(tieredcache.Options{Server: city + "-1", Cache: shared,
+		tiers, err := tieredcache.New(tieredcache.Options{Self: city + "-1", Cache: shared,
 			Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 				time.Sleep([]time.Duration{160, 40, 5}[i] * time.Millisecond) // in place of distance
 				return new(net.Dialer).DialContext(ctx, network, address)

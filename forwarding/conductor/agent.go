@@ -117,7 +117,7 @@ func (o *AgentOptions) check() error {
 	case min(o.Interval, o.BehindAfter) < time.Millisecond:
 		return fmt.Errorf("the Interval is %v and BehindAfter %v: each must be at least 1ms", o.Interval, o.BehindAfter)
 	}
-	return cmp.Or(checkServer(o.Self), checkNames(names), forwarding.CheckSets(o.Sets))
+	return cmp.Or(checkServer(o.Self), checkNames(names), forwarding.ValidateSets(o.Sets))
 }
 
 // Run follows the tables and reports until ctx ends. It outlasts any fault of the store. Its end

@@ -53,7 +53,7 @@ type Daemon struct {
 // an earlier process left in a pinned chain. On an error, what was running stays in force.
 func New(options Options) (*Daemon, error) {
 	if options.Chain == nil {
-		return nil, errors.New("dosd: Options.Chain is nil: get one from bpf.Attach, or use a Simulator")
+		return nil, errors.New("dosd: Options.Chain is nil: get one from bpf.Attach, or use an Evaluator")
 	}
 	filter, err := l4drop.New(l4drop.Options{Chain: options.Chain, Logger: options.Logger})
 	if err != nil {
@@ -167,15 +167,15 @@ func (d *Daemon) SetRules(rules []l4drop.Rule) error {
 	return nil
 }
 
-// SetDryRun replaces [Options.DryRun], at once also for the rules in force. On an error nothing changes.
-func (d *Daemon) SetDryRun(dryRun bool) error {
+// SetSimulate replaces [Options.Simulate], at once also for the rules in force. On an error nothing changes.
+func (d *Daemon) SetSimulate(simulate bool) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.loop.dryRun.Swap(dryRun) == dryRun {
+	if d.loop.simulate.Swap(simulate) == simulate {
 		return nil
 	}
 	if err := d.setStanding(d.local, d.loop.standing.own); err != nil {
-		d.loop.dryRun.Store(!dryRun)
+		d.loop.simulate.Store(!simulate)
 		return fmt.Errorf("dosd: %w", err)
 	}
 	return nil

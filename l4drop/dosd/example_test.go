@@ -32,8 +32,8 @@ func Example() {
 	}
 }
 
-func ExampleSimulator() {
-	simulator, err := dosd.NewSimulator(dosd.Options{OnMitigation: func(m dosd.Mitigation) {
+func ExampleEvaluator() {
+	evaluator, err := dosd.NewEvaluator(dosd.Options{OnMitigation: func(m dosd.Mitigation) {
 		fmt.Println(m.Finding.Fingerprint, "withdrawn:", !m.Ended.IsZero())
 	}})
 	if err != nil {
@@ -42,12 +42,12 @@ func ExampleSimulator() {
 	now := time.Now()
 	for i := range uint16(50_000) { // one second of pings
 		now = now.Add(20 * time.Microsecond)
-		simulator.Evaluate(now, packet.Header{
+		evaluator.Evaluate(now, packet.Header{
 			Src: netip.AddrFrom4([4]byte{byte(i), byte(i >> 8), 0, 1}), Dst: netip.MustParseAddr("192.0.2.1"),
 			Protocol: packet.ICMP, ICMPType: 8, Length: 100 + i%1009,
 		}, false)
 	}
-	simulator.Advance(now.Add(time.Minute))
+	evaluator.Advance(now.Add(time.Minute))
 	// Output:
 	// proto=icmp & dst=192.0.2.1 & icmp_type=8 withdrawn: false
 	// proto=icmp & dst=192.0.2.1 & icmp_type=8 withdrawn: true

@@ -37,8 +37,8 @@ type loop struct {
 	filter   filter
 	standing *standing
 	peers    peers
-	// dryRun is also read without the daemon's lock, for the log.
-	dryRun atomic.Bool
+	// simulate is also read without the daemon's lock, for the log.
+	simulate atomic.Bool
 
 	inForce            []*mitigation
 	installedAt        time.Time
@@ -66,7 +66,7 @@ func newLoop(options Options, f filter) (*loop, error) {
 	}
 	detector, err := fingerprint.NewDetector(options.Detector)
 	l := &loop{options: options, detector: detector, filter: f}
-	l.dryRun.Store(options.DryRun)
+	l.simulate.Store(options.Simulate)
 	return l, err
 }
 
@@ -121,7 +121,7 @@ func (l *loop) tick(now time.Time) (n news) {
 	}
 	for _, m := range l.inForce {
 		isLive := m.rate > m.Finding.Rate/100
-		if !m.FromPeer && !l.dryRun.Load() && isLive && now.Sub(m.sharedAt) >= shareEvery {
+		if !m.FromPeer && !l.simulate.Load() && isLive && now.Sub(m.sharedAt) >= shareEvery {
 			m.sharedAt, n.share = now, append(n.share, m.Finding)
 		}
 	}
@@ -156,7 +156,7 @@ func (l *loop) wanted(now time.Time) []*mitigation {
 func (l *loop) install(now time.Time, s *standing, wanted []*mitigation) (n news, err error) {
 	rules := slices.Clone(s.rules)
 	for _, m := range wanted {
-		rules = append(rules, m.rule(now, l.dryRun.Load()))
+		rules = append(rules, m.rule(now, l.simulate.Load()))
 	}
 	program, err := l4drop.Compile(rules)
 	if err != nil {
@@ -191,14 +191,14 @@ func (l *loop) install(now time.Time, s *standing, wanted []*mitigation) (n news
 	return n, nil
 }
 
-func (m *mitigation) rule(now time.Time, dryRun bool) l4drop.Rule {
+func (m *mitigation) rule(now time.Time, simulate bool) l4drop.Rule {
 	rule := l4drop.Rule{
 		ID: m.ID, Match: m.Finding.Fingerprint, Action: l4drop.Drop, Expires: now.Add(lease), SpareEstablished: m.Finding.SpareEstablished,
 	}
 	if m.FromPeer {
 		rule.Expires = m.expires
 	}
-	if dryRun {
+	if simulate {
 		rule.Action = l4drop.Count
 	} else if m.Finding.Limit > 0 {
 		rule.Action, rule.Rate = l4drop.RateLimit, m.Finding.Limit
@@ -247,7 +247,7 @@ func (l *loop) announce(n news) {
 		logger := l.options.Logger.With("rule", m.ID, "fingerprint", f.Fingerprint.String())
 		if m.Ended.IsZero() {
 			logger.Warn("flood rule installed", "rate", int(f.Rate), "excess_share", f.ExcessShare,
-				"normal_share", f.NormalShare, "limit", f.Limit, "dry_run", l.dryRun.Load())
+				"normal_share", f.NormalShare, "limit", f.Limit, "simulated", l.simulate.Load())
 		} else {
 			logger.Info("flood rule withdrawn", "peak_rate", int(f.Rate), "packets", m.Packets, "dropped", m.Dropped)
 		}

@@ -58,12 +58,12 @@ func TestARuleLapsesIfTheLoopStops(t *testing.T) {
 	w := newWorld(t, 1, Options{Detector: lowFloor})
 	w.run(time.Second, smallFlood())
 	h := smallFlood().source(w.random).Header
-	require.True(t, w.evaluator.Evaluate(w.now.Add(lease-2*time.Second), h, false).Drop)
-	require.False(t, w.evaluator.Evaluate(w.now.Add(lease), h, false).Drop)
+	require.True(t, w.rules.Evaluate(w.now.Add(lease-2*time.Second), h, false).Drop)
+	require.False(t, w.rules.Evaluate(w.now.Add(lease), h, false).Drop)
 }
 
-func TestADryRunCountsAndSharesNothing(t *testing.T) {
-	w := newWorld(t, 1, Options{Detector: lowFloor, DryRun: true, Rules: []l4drop.Rule{{ID: "own", Match: match(t, "proto=47"), Action: l4drop.Drop}}})
+func TestASimulationCountsAndSharesNothing(t *testing.T) {
+	w := newWorld(t, 1, Options{Detector: lowFloor, Simulate: true, Rules: []l4drop.Rule{{ID: "own", Match: match(t, "proto=47"), Action: l4drop.Drop}}})
 	require.NoError(t, w.learn(t, "src_port=123", 0))
 	flood, reflected := smallFlood(), at(10, udp(reflection))
 	w.run(2*time.Second, flood, reflected)
@@ -198,7 +198,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		`rule 0 ("a")`:           {Rules: []l4drop.Rule{{ID: "a"}}},
 		"the limit is 65000":     {Rules: make([]l4drop.Rule, 65_001)},
 	} {
-		_, err := NewSimulator(options)
+		_, err := NewEvaluator(options)
 		require.ErrorContains(t, err, want)
 	}
 	_, err := New(Options{})

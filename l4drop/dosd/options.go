@@ -20,16 +20,16 @@ const (
 	maxOwnRules = 65_000
 )
 
-// Options configure a [Daemon] or a [Simulator]. The hooks are called one at a time, by the
+// Options configure a [Daemon] or an [Evaluator]. The hooks are called one at a time, by the
 // loop itself, so they must return promptly. They may call the daemon's methods.
 type Options struct {
-	// Chain is sampled and filtered. A Daemon requires it, and a Simulator ignores it.
+	// Chain is sampled and filtered. A Daemon requires it, and an Evaluator ignores it.
 	Chain    *bpf.Chain
 	Detector fingerprint.DetectorOptions
-	// DryRun makes the rules against floods only count. Rules still applies in full.
-	DryRun bool
+	// Simulate makes the rules against floods only count. Rules still applies in full.
+	Simulate bool
 	// Resume is the [Stats.Mitigations] of the Daemon that last ran on the chain, which [New] carries
-	// on without a gap. A pinned chain does not need it, and a Simulator ignores it.
+	// on without a gap. A pinned chain does not need it, and an Evaluator ignores it.
 	Resume []Mitigation
 
 	// Allow holds the sources that no rule applies to. Sources can be forged, so keep it short.
@@ -46,7 +46,7 @@ type Options struct {
 	Rules []l4drop.Rule
 
 	// Share is given each finding made here, for other servers' [Daemon.Learn]: at once, and
-	// every five seconds while its flood lasts. It is never given a peer's, nor any in a dry run.
+	// every five seconds while its flood lasts. It is never given a peer's, nor any when simulating.
 	Share func(fingerprint.Finding)
 	// MaxPeerFindings is how many peers' findings can be in force, at most 256. The default is 16.
 	MaxPeerFindings int
@@ -105,7 +105,7 @@ type Mitigation struct {
 	Packets, Dropped uint64
 }
 
-// Stats is the state of a [Daemon] or a [Simulator].
+// Stats is the state of a [Daemon] or an [Evaluator].
 type Stats struct {
 	// Dropped counts the packets that any rule has dropped, withdrawn ones included.
 	Dropped uint64

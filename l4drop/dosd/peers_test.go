@@ -60,7 +60,7 @@ func TestAPeersFindingLastsForPeerLifetime(t *testing.T) {
 	}
 	require.Len(t, w.changes, 1, "renewing it is no news")
 	h := smallFlood().source(w.random).Header
-	require.False(t, w.evaluator.Evaluate(w.now.Add(time.Second), h, false).Drop, "it lapses even without the loop")
+	require.False(t, w.rules.Evaluate(w.now.Add(time.Second), h, false).Drop, "it lapses even without the loop")
 	w.run(1100 * time.Millisecond)
 	require.Empty(t, w.Stats().Mitigations)
 	require.Len(t, w.changes, 2)

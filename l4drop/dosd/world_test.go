@@ -29,9 +29,9 @@ func at(perSecond int, source traffic.Source) *stream {
 
 func (s *stream) lost() float64 { return float64(s.dropped) / float64(s.sent) }
 
-// world runs streams through a simulator.
+// world runs streams through an evaluator.
 type world struct {
-	*Simulator
+	*Evaluator
 	random  traffic.Rand
 	now     time.Time
 	changes []Mitigation
@@ -45,7 +45,7 @@ func newWorld(t *testing.T, seed uint64, options Options) *world {
 	options.Share = func(f fingerprint.Finding) { w.shared = append(w.shared, f) }
 	options.OnMitigation = func(m Mitigation) { w.changes = append(w.changes, m) }
 	var err error
-	w.Simulator, err = NewSimulator(options)
+	w.Evaluator, err = NewEvaluator(options)
 	require.NoError(t, err)
 	return w
 }

@@ -65,7 +65,7 @@ func Open(opts Options) (_ *Cache, err error) {
 		local.Reserve = c.reserve
 	}
 	c.Tiers, err = tieredcache.New(tieredcache.Options{
-		Server: node.Name, Cache: local, Window: storage.TierWindow, Revisit: storage.TierRevisit, Dial: opts.Dial,
+		Self: node.Name, Cache: local, Window: storage.TierWindow, Revisit: storage.TierRevisit, Dial: opts.Dial,
 	})
 	if err != nil {
 		return nil, err

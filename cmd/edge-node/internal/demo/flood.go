@@ -77,7 +77,7 @@ func (t *tour) floodInKernel(ctx context.Context, network *testlab.Network, edge
 
 func (t *tour) floodInGo() error {
 	const visitorRate = floodRate / 4
-	simulator, err := dosd.NewSimulator(dosd.Options{})
+	evaluator, err := dosd.NewEvaluator(dosd.Options{})
 	if err != nil {
 		return err
 	}
@@ -88,13 +88,13 @@ func (t *tour) floodInGo() error {
 	)
 	everyone, flood := traffic.Everyone(), traffic.FixedLengthFlood(floodLength)
 	for at := -5 * calmTime; at < floodTime; at += time.Second / visitorRate {
-		visitors.send(simulator, began.Add(at), everyone(random))
+		visitors.send(evaluator, began.Add(at), everyone(random))
 		for i := 0; at >= 0 && i < floodRate/visitorRate; i++ {
-			forged.send(simulator, began.Add(at), flood(random))
+			forged.send(evaluator, began.Add(at), flood(random))
 		}
 	}
 	var rules []packetpath.FloodRule
-	for _, m := range simulator.Stats().Mitigations {
+	for _, m := range evaluator.Stats().Mitigations {
 		rules = append(rules, packetpath.DescribeFlood(m, false))
 	}
 	if len(rules) == 0 {
@@ -107,9 +107,9 @@ func (t *tour) floodInGo() error {
 
 type tally struct{ sent, dropped int }
 
-func (c *tally) send(simulator *dosd.Simulator, at time.Time, p traffic.Packet) {
+func (c *tally) send(evaluator *dosd.Evaluator, at time.Time, p traffic.Packet) {
 	c.sent++
-	if simulator.Evaluate(at, p.Header, p.Established).Drop {
+	if evaluator.Evaluate(at, p.Header, p.Established).Drop {
 		c.dropped++
 	}
 }

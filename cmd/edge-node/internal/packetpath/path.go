@@ -63,7 +63,7 @@ type Path struct {
 func LoopOptions(c config.Packets) dosd.Options {
 	return dosd.Options{
 		Detector: fingerprint.DetectorOptions{MinRate: c.Floods.MinRate, HandshakeRate: c.Floods.HandshakeRate},
-		DryRun:   c.Floods.LogOnly, Allow: c.Allow, ManagementPorts: c.ManagementPorts, Rules: c.Rules,
+		Simulate: c.Floods.LogOnly, Allow: c.Allow, ManagementPorts: c.ManagementPorts, Rules: c.Rules,
 	}
 }
 
@@ -118,7 +118,7 @@ func (p *Path) Chain() *bpf.Chain { return p.chain }
 // SwitchFloods says whether rules against floods drop, or with isSet false, leaves that to the configuration.
 func (p *Path) SwitchFloods(on, isSet bool) {
 	logOnly := isSet && !on || !isSet && p.configuredLogOnly
-	if err := p.daemon.SetDryRun(logOnly); err != nil {
+	if err := p.daemon.SetSimulate(logOnly); err != nil {
 		p.logger.Error("the switch for floods is not in force", "error", err)
 		return
 	}

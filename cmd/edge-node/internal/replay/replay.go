@@ -47,7 +47,7 @@ type Report struct {
 
 // Replay is one run. It is not safe for concurrent use.
 type Replay struct {
-	simulator *dosd.Simulator
+	evaluator *dosd.Evaluator
 	logOnly   bool
 	report    Report
 }
@@ -58,7 +58,7 @@ func New(c config.Packets) (*Replay, error) {
 	options := packetpath.LoopOptions(c)
 	options.Detector.Seed, options.OnMitigation = 1, r.record
 	var err error
-	r.simulator, err = dosd.NewSimulator(options)
+	r.evaluator, err = dosd.NewEvaluator(options)
 	return r, err
 }
 
@@ -67,7 +67,7 @@ func (r *Replay) Learn(capture Source) (learnt int, err error) {
 	err = each(capture, &clock{}, func(p *arrival) error {
 		if p.isIP && !p.isCut {
 			learnt++
-			r.simulator.LearnNormal(p.at, p.header, p.established)
+			r.evaluator.LearnNormal(p.at, p.header, p.established)
 		}
 		return nil
 	})
@@ -82,17 +82,17 @@ func (r *Replay) Run(capture Source, passed func(capturefile.Packet) error) (Rep
 		r.report.Packets++
 		if p.isCut {
 			r.report.CutHeaders++
-			r.simulator.Advance(p.at)
+			r.evaluator.Advance(p.at)
 		} else if !p.isIP {
 			r.report.NotIP++
-			r.simulator.Advance(p.at)
-		} else if r.simulator.Evaluate(p.at, p.header, p.established).Drop {
+			r.evaluator.Advance(p.at)
+		} else if r.evaluator.Evaluate(p.at, p.header, p.established).Drop {
 			r.report.Dropped++
 			return nil
 		}
 		return passed(p.Packet)
 	})
-	stats := r.simulator.Stats()
+	stats := r.evaluator.Stats()
 	for _, m := range stats.Mitigations {
 		r.update(m)
 	}
