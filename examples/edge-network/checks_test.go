@@ -54,9 +54,9 @@ func TestADeathExcusesOnlyTheVictimsOwnFlows(t *testing.T) {
 		"in the other data centre":  {1, nil, func(f *failure) { f.dc = &dataCentre{} }, [3]int{0, 0, 1}},
 		"a wrong answer":            {1, victim, func(f *failure) { f.cause = errWrongAnswer }, [3]int{0, 0, 1}},
 	} {
-		f, from := &failure{dc: dc, ended: at.Add(time.Second), cause: errors.New("reset")}, client{address: netip.MustParseAddr("198.51.100.2")}
+		f, flows := &failure{dc: dc, ended: at.Add(time.Second), cause: errors.New("reset")}, new(flowBook)
 		for f.serial == 0 || table.Lookup(f.Flow).First != c.bucketOf {
-			f.flow = from.newFlow(forwarding.TCP, netip.MustParseAddrPort("203.0.113.1:443"))
+			f.flow = flows.open(forwarding.TCP, netip.MustParseAddr("198.51.100.2"), netip.MustParseAddrPort("203.0.113.1:443"))
 		}
 		if c.alter != nil {
 			c.alter(f)

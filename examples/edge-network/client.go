@@ -6,16 +6,20 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"sync/atomic"
 	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/foreshore-go/foreshore/forwarding"
+	"github.com/foreshore-go/foreshore/internal/testlab"
 )
 
 // Nothing is retried, so these only tell a slow machine from a request that is lost.
-const requestTimeout, queryTimeout = 30 * time.Second, 10 * time.Second
+const (
+	requestTimeout = 30 * time.Second
+	// longestSilence is for DNS and QUIC, where no reset tells of a server's death.
+	longestSilence = 10 * time.Second
+)
 
 // A client is one program at one address near a data centre.
 type client struct {
@@ -41,24 +45,6 @@ func (n *network) client(dc *dataCentre, i int) client {
 	return client{network: n, dc: dc, address: addresses[i/2%len(addresses)], protocol: 1 + i%3, agent: browsers[i%len(browsers)], host: shopHost}
 }
 
-// A flow is what the balancers know a connection or a query by.
-type flow struct {
-	forwarding.Flow
-	mode forwarding.Mode
-	// serial tells it from every other in the run.
-	serial uint32
-	opened time.Time
-}
-
-var flows atomic.Uint32
-
-// newFlow picks the port itself, so that even a connection that is refused has a known flow.
-func (c client) newFlow(mode forwarding.Mode, to netip.AddrPort) flow {
-	const firstPort, ports = 10_000, 20_000 // below the ephemeral ones
-	serial := flows.Add(1)
-	return flow{forwarding.Flow{Src: netip.AddrPortFrom(c.address, uint16(firstPort+serial%ports)), Dst: to}, mode, serial, time.Now()}
-}
-
 func (c client) dial(ctx context.Context, f flow) (conn net.Conn, err error) {
 	network, dialer := "udp", net.Dialer{LocalAddr: net.UDPAddrFromAddrPort(f.Src)}
 	if f.mode == forwarding.TCP {
@@ -81,7 +67,7 @@ func (c client) resolve(ctx context.Context) (netip.Addr, error) {
 	if c.address.Is4() {
 		server, kind = nameServerIPv4, dns.TypeA
 	}
-	f := c.newFlow(forwarding.UDP, server)
+	f := c.network.flows.open(forwarding.UDP, c.address, server)
 	address, err := c.query(ctx, f, new(dns.Msg).SetQuestion(dns.Fqdn(c.host), kind))
 	if err != nil {
 		return netip.Addr{}, c.fail(f, f.opened, "resolve "+c.host, err)
@@ -95,12 +81,17 @@ func (c client) query(ctx context.Context, f flow, question *dns.Msg) (netip.Add
 		return netip.Addr{}, err
 	}
 	defer conn.Close()
-	reply, _, err := (&dns.Client{Timeout: queryTimeout}).ExchangeWithConnContext(ctx, question, &dns.Conn{Conn: conn})
+	reply, _, err := (&dns.Client{Timeout: longestSilence}).ExchangeWithConnContext(ctx, question, &dns.Conn{Conn: conn})
 	if err != nil {
 		return netip.Addr{}, err
 	}
 	if !reply.Authoritative || len(reply.Answer) != 1 {
 		return netip.Addr{}, fmt.Errorf("%w: %s with %d records", errWrongAnswer, dns.RcodeToString[reply.Rcode], len(reply.Answer))
 	}
-	return netip.ParseAddr(dns.Field(reply.Answer[0], 1))
+	// A node's own address would work too, and take the visitor past the balancers.
+	address, err := netip.ParseAddr(dns.Field(reply.Answer[0], 1))
+	if err != nil || !testlab.VIPsIPv4.Contains(address) && !testlab.VIPsIPv6.Contains(address) {
+		return netip.Addr{}, fmt.Errorf("%w: %v has no anycast address", errWrongAnswer, reply.Answer[0])
+	}
+	return address, nil
 }

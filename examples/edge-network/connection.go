@@ -48,7 +48,7 @@ func (c client) connectTo(ctx context.Context, address netip.Addr) (*connection,
 	case 3:
 		mode, open = forwarding.QUIC, c.openHTTP3
 	}
-	f := c.newFlow(mode, netip.AddrPortFrom(address, 443))
+	f := c.network.flows.open(mode, c.address, netip.AddrPortFrom(address, 443))
 	t, err := open(ctx, f)
 	if err != nil {
 		return nil, c.fail(f, f.opened, fmt.Sprint("connect for HTTP/", c.protocol), err)

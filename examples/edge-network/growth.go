@@ -51,23 +51,23 @@ func (n *node) watch(ctx context.Context, interval time.Duration) (history []rea
 	return history, nil
 }
 
-// judgeGrowth compares each gauge's median in the second quarter of the run with that in the last.
+// judgeGrowth prints each gauge's median in each quarter of the run, and compares the second with the last.
 // The first quarter is for caches and pools to fill.
 func judgeGrowth(out io.Writer, nodes []*node, histories [][]reading) (err error) {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprint(table, "\n2nd → 4th quarter")
+	fmt.Fprint(table, "\nby quarter")
 	for _, g := range gauges {
 		fmt.Fprint(table, "\t", g.title)
 	}
 	for i, history := range histories {
-		quarter := len(history) / 4
-		if quarter < 3 {
+		if len(history) < 4*3 {
 			return fmt.Errorf("%v gave only %d readings", nodes[i], len(history))
 		}
 		fmt.Fprint(table, "\n", nodes[i])
 		for j, g := range gauges {
-			early, late := median(history[quarter:2*quarter], j)/g.unit, median(history[len(history)-quarter:], j)/g.unit
-			fmt.Fprintf(table, "\t%.0f → %.0f", early, late)
+			inQuarter := func(q int) float64 { return median(history[q*len(history)/4:(q+1)*len(history)/4], j) / g.unit }
+			early, late := inQuarter(1), inQuarter(3)
+			fmt.Fprintf(table, "\t%.0f %.0f %.0f %.0f", inQuarter(0), early, inQuarter(2), late)
 			if late > early*(1+tolerance)+g.slack {
 				err = errors.Join(err, fmt.Errorf("%v is not flat: %s rose from %.0f to %.0f", nodes[i], g.title, early, late))
 			}

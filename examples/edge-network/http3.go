@@ -23,7 +23,7 @@ func (c client) openHTTP3(ctx context.Context, f flow) (transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	limits := &quic.Config{HandshakeIdleTimeout: requestTimeout, MaxIdleTimeout: patience}
+	limits := &quic.Config{HandshakeIdleTimeout: longestSilence, MaxIdleTimeout: longestSilence, KeepAlivePeriod: longestSilence / 5}
 	conn, err := quic.Dial(ctx, socket, net.UDPAddrFromAddrPort(f.Dst), c.security(http3.NextProtoH3), limits)
 	if err != nil {
 		socket.Close()

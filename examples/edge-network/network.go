@@ -22,6 +22,7 @@ type network struct {
 	porto, lisbon     *dataCentre
 	origin            *origin
 	visitors          int
+	flows             flowBook
 	// trusted holds the site's certificate, and visitors accept no other.
 	trusted *x509.CertPool
 	closers []func()

@@ -25,6 +25,9 @@ func (s *scenario) floodWithPackets(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := awaitEach(ctx, dc.nodes, "to learn its normal packets", func(st status) bool { return st.Packets.NormalRate > 0 }); err != nil {
+		return "", err
+	}
 	var sent atomic.Uint64
 	// The counters are read between bursts, so that they can be compared.
 	flood := func(until func(context.Context) error) error {

@@ -16,6 +16,9 @@ const floodConnections, requestRate = 60, 1200
 // floodWithRequests has one program in Lisbon search for ever new words, which no cache can answer.
 func (s *scenario) floodWithRequests(ctx context.Context) (string, error) {
 	dc := s.lisbon
+	if err := awaitEach(ctx, dc.nodes, "to learn its normal requests", func(st status) bool { return st.shop().Floods.NormalRate > 0 }); err != nil {
+		return "", err
+	}
 	var (
 		answered, refused atomic.Int64
 		sending           sync.WaitGroup
@@ -29,7 +32,7 @@ func (s *scenario) floodWithRequests(ctx context.Context) (string, error) {
 		bot.protocol, bot.agent = 1, "fetchkit/2.4"
 		sending.Go(func() { failures[i] = bot.search(ctx, flooding.Done(), &answered, &refused) })
 	}
-	err := awaitEach(ctx, dc.running(), "to find the request flood", func(st status) bool { return len(st.shop().Floods.Rules) > 0 })
+	err := awaitEach(ctx, dc.nodes, "to find the request flood", func(st status) bool { return len(st.shop().Floods.Rules) > 0 })
 	found := time.Since(began)
 	// The requests that had passed before the rule are answered within the first round.
 	if err == nil {

@@ -33,10 +33,11 @@ func (s *scenario) underFire(ctx context.Context) error {
 	err := s.play(ctx,
 		event{"start", func(ctx context.Context) (string, error) { return s.start(ctx, s.newcomer()) }},
 		event{"visitors", s.admitVisitors},
-		event{"packet flood", s.floodWithPackets},
-		event{"request flood", s.floodWithRequests},
+		// In this order, no flood has to wait for its nodes to learn their normal traffic.
 		event{"join", s.join},
+		event{"packet flood", s.floodWithPackets},
 		event{"upgrade", s.upgrade},
+		event{"request flood", s.floodWithRequests},
 		event{"bad config", s.applyBadConfig},
 		event{"purge", s.purge},
 		event{"drain", s.drain},
@@ -70,12 +71,9 @@ func (s *scenario) say(name, outcome string) {
 	fmt.Fprintf(s.out, "%4.0fs  %-18s  %s\n", time.Since(s.began).Seconds(), name, outcome)
 }
 
-// admitVisitors returns once the nodes know what normal traffic is like.
 func (s *scenario) admitVisitors(ctx context.Context) (string, error) {
 	s.crowd.start(ctx)
-	err := awaitEach(ctx, s.running(), "to learn its normal traffic", func(st status) bool {
-		return st.Packets.NormalRate > 0 && st.shop().Floods.NormalRate > 0
-	})
+	err := errors.Join(s.crowd.awaitRound(ctx), awaitEach(ctx, s.running(), "to serve visitors", hasServed))
 	return fmt.Sprintf("%d resolve %s and browse over HTTP/1.1, 2 and 3, IPv4 and IPv6", s.visitors, shopHost), err
 }
 
