@@ -79,6 +79,17 @@ func TestRoutes(t *testing.T) {
 	assert.Equal(t, "close", get(d, "localhost", Path).Header().Get("Connection"))
 }
 
+func TestItOnlyAnswersReads(t *testing.T) {
+	handler := New(quietNode(), ":9090").Handler(func(next http.Handler) http.Handler { return next }, http.NotFoundHandler())
+	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		for _, target := range []string{"/", Path, Path + "app.js", Path + "data"} {
+			w := httptest.NewRecorder()
+			handler.ServeHTTP(w, httptest.NewRequest(method, "http://localhost"+target, nil))
+			assert.Equal(t, http.StatusMethodNotAllowed, w.Code, "%s %s", method, target)
+		}
+	}
+}
+
 func TestHistoryHasDifferencesAndIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source, reads := quietNode(), uint64(0)

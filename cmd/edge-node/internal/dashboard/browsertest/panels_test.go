@@ -66,12 +66,12 @@ sites:
 	for chart, want := range map[string]string{"requests": `4xx [0-9.]*[1-9]`, "cache": `hit [0-9.]*[1-9]`, "latency": `p99 [0-9.]+ m?s`, "dns": `queries [0-9.]*[1-9]`} {
 		b.eval(fmt.Sprintf(`document.querySelector("#%s [role=slider]").focus()`, chart))
 		b.do(chromedp.KeyEvent(kb.Home))
-		readings := ""
-		for range 30 {
+		readings, wanted := "", regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d: .*`+want)
+		for presses := 0; presses < 30 && !wanted.MatchString(readings); presses++ {
 			readings += b.eval("document.activeElement.ariaValueText") + "\n"
 			b.do(chromedp.KeyEvent(kb.ArrowRight))
 		}
-		assert.Regexp(t, `(?m)^\d\d:\d\d:\d\d: .*`+want, readings)
+		assert.Regexp(t, wanted, readings)
 	}
 
 	t.Log("it fits a telephone, and follows the system into the dark")
