@@ -176,6 +176,16 @@ func TestGo(t *testing.T) {
 		}
 	})
 
+	t.Run("the README leads to a page for each package", func(t *testing.T) {
+		for _, path := range a.paths {
+			name, isOurs := strings.CutPrefix(path, module+"/")
+			leadsToItsPage := func(link Link) bool { return link.Text == name && strings.HasPrefix(link.Target, "docs/") }
+			if isOurs && !slices.ContainsFunc(m.Page("README.md").Links, leadsToItsPage) {
+				t.Errorf("README.md has no link from `%s` to a page under docs", name)
+			}
+		}
+	})
+
 	t.Run("names in the text are exported", func(t *testing.T) {
 		var (
 			qualified = regexp.MustCompile(`^\*?(\w+(\.[A-Z]\w*)+)(\(.*\))?$`)
