@@ -113,7 +113,7 @@ func (c *commandChecker) checkNode(args []string) error {
 		for i, word := range rest {
 			if name, isFlag := strings.CutPrefix(word, "--"); isFlag && cmd.Flag(strings.Split(name, "=")[0]) == nil {
 				return fmt.Errorf("%s has no flag %s", cmd.CommandPath(), word)
-			} else if i == 0 && cmd.HasSubCommands() && word[0] != '-' {
+			} else if i == 0 && cmd.HasSubCommands() && word[0] != '-' && word != strings.ToUpper(word) {
 				return fmt.Errorf("%s has no command %s", cmd.CommandPath(), word)
 			}
 		}
