@@ -112,13 +112,6 @@ func get(w *workers.Worker, path string) answer {
 	return ask(w.Handler(origin), httptest.NewRequest(http.MethodGet, "http://shop.example"+path, nil))
 }
 
-// getLater gives the answer when there is one.
-func getLater(w *workers.Worker, path string) <-chan answer {
-	result := make(chan answer, 1)
-	go func() { result <- get(w, path) }()
-	return result
-}
-
 func (a answer) mustBe(t *testing.T, status int, body string) {
 	t.Helper()
 	if a.status != status || a.body != body {

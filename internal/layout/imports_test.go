@@ -33,6 +33,12 @@ var (
 		"go.uber.org/zap", "golang.org/x/net", "golang.org/x/text", "google.golang.org/genproto/googleapis/api",
 		"google.golang.org/genproto/googleapis/rpc", "google.golang.org/grpc", "google.golang.org/protobuf",
 	}
+	javaScript = []string{
+		"modernc.org/libquickjs", "modernc.org/libc", "modernc.org/mathutil", "modernc.org/memory", "github.com/dustin/go-humanize",
+		"github.com/google/uuid", "github.com/remyoudompheng/bigfft", "github.com/mattn/go-isatty", "github.com/ncruces/go-strftime",
+		"github.com/nlnwa/whatwg-url", "github.com/bits-and-blooms/bitset", "github.com/andybalholm/brotli",
+		"golang.org/x/net", "golang.org/x/sys", "golang.org/x/text",
+	}
 	s3Client = []string{
 		"github.com/minio/minio-go/v7", "github.com/cespare/xxhash/v2", "github.com/dustin/go-humanize", "github.com/google/uuid",
 		"github.com/klauspost/compress", "github.com/klauspost/cpuid/v2", "github.com/klauspost/crc32", "github.com/minio/crc64nvme",
@@ -62,6 +68,7 @@ var public = map[string]rule{
 	"tieredcache/reserve":            {[]string{"cache"}, slices.Concat(metro, s3Client)},
 	"quicksilver":                    {nil, []string{"go.etcd.io/bbolt", "golang.org/x/sys"}},
 	"regex":                          {nil, []string{"golang.org/x/sys"}},
+	"workers":                        {nil, javaScript},
 	"ratelimit":                      {},
 	"rollout":                        {nil, []string{"golang.org/x/sys"}},
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"sync/atomic"
 	"unsafe"
 
 	"modernc.org/libc"
@@ -19,8 +21,70 @@ func (vm *VM) newRuntime() uintptr {
 	return qjs.XJS_NewRuntime2(vm.tls, functions, 0)
 }
 
-func usableSize(_ *libc.TLS, block uintptr) qjs.Tsize_t {
-	return qjs.Tsize_t(memory.UintptrUsableSize(block))
+// A heap is the memory of one VM.
+type heap struct {
+	allocator memory.Allocator
+	// The allocator rounds up to a power of two, but the rest of a large block is never touched.
+	large map[uintptr]int64
+	size  atomic.Int64
+	peak  int64 // since freed memory last went back to the system
+}
+
+const (
+	largeBlock = 32 << 10
+	// Freed memory that is kept for reuse, while a script runs and while it is idle.
+	busySlack, idleSlack = 32 << 20, 1 << 20
+)
+
+func (h *heap) sizeOf(block uintptr) int64 {
+	size := int64(memory.UintptrUsableSize(block))
+	if size > largeBlock {
+		return cmp.Or(h.large[block], size)
+	}
+	return size
+}
+
+// resize returns the block's new place, and the heap's new size.
+func (h *heap) resize(old uintptr, size int64) (block uintptr, total int64, err error) {
+	before := h.sizeOf(old)
+	if before > largeBlock && 0 < size && size < before { // in place, it would keep its pages
+		if block, err = h.allocator.UintptrMalloc(int(size)); err == nil {
+			copy(bytesAt(block, int(size)), bytesAt(old, int(size)))
+			err = h.allocator.UintptrFree(old)
+		}
+	} else {
+		block, err = h.allocator.UintptrRealloc(old, int(size))
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	if before > largeBlock {
+		delete(h.large, old)
+	}
+	if size > largeBlock {
+		h.large[block] = size
+	}
+	total = h.size.Add(h.sizeOf(block) - before)
+	h.peak = max(h.peak, total)
+	h.trim(busySlack)
+	return block, total, nil
+}
+
+func (h *heap) trim(slack int64) {
+	if size := h.size.Load(); h.peak-size > slack {
+		h.peak = size
+		_ = h.allocator.Trim() // what it cannot give back stays for reuse
+	}
+}
+
+// Trim gives back memory that the script has freed, if there is much.
+func (vm *VM) Trim() { vm.heap.trim(idleSlack) }
+
+// Size returns the bytes that the heap holds.
+func (vm *VM) Size() int64 { return vm.heap.size.Load() }
+
+func usableSize(tls *libc.TLS, block uintptr) qjs.Tsize_t {
+	return qjs.Tsize_t(vmOf(tls).heap.sizeOf(block))
 }
 
 func allocate(tls *libc.TLS, state uintptr, size qjs.Tsize_t) uintptr {
@@ -34,15 +98,14 @@ func reallocate(tls *libc.TLS, state, block uintptr, size qjs.Tsize_t) uintptr {
 		return 0
 	}
 	vm := vmOf(tls)
-	before := int64(memory.UintptrUsableSize(block))
-	if room := vm.limit - vm.size.Load() + before; int64(size) < 0 || int64(size) > max(room, before) {
+	before := vm.heap.sizeOf(block)
+	if room := vm.limit - vm.Size() + before; int64(size) < 0 || int64(size) > max(room, before) {
 		return vm.exhaust()
 	}
-	block, err := vm.allocator.UintptrRealloc(block, int(size))
+	block, total, err := vm.heap.resize(block, int64(size))
 	if err != nil {
 		return vm.exhaust()
 	}
-	total := vm.size.Add(int64(memory.UintptrUsableSize(block)) - before)
 	at[qjs.TJSMallocState](state).Fmalloc_size = qjs.Tsize_t(total)
 	if vm.runtime != 0 {
 		// Left alone, QuickJS would look for cycles only after growing by half, past the limit.

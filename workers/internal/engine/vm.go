@@ -15,7 +15,6 @@ import (
 
 	"modernc.org/libc"
 	qjs "modernc.org/libquickjs"
-	"modernc.org/memory"
 )
 
 // Errors after which a VM is good only for Close.
@@ -32,8 +31,7 @@ type VM struct {
 
 	tls              *libc.TLS
 	runtime, context uintptr
-	allocator        memory.Allocator
-	size             atomic.Int64
+	heap             heap
 	limit            int64
 	exhausted        bool
 	interrupted      atomic.Bool
@@ -60,7 +58,7 @@ func pointerTo[F any](function F) uintptr { return *(*uintptr)(unsafe.Pointer(&f
 
 // New returns a VM with the language's own globals and no others.
 func New(memoryLimit int64, stackDepth int) (*VM, error) {
-	vm := &VM{tls: libc.NewTLS(), limit: memoryLimit}
+	vm := &VM{tls: libc.NewTLS(), limit: memoryLimit, heap: heap{large: map[uintptr]int64{}}}
 	vms.Store(vm.tls, vm)
 	if vm.runtime = vm.newRuntime(); vm.runtime != 0 {
 		qjs.XJS_SetMaxStackSize(vm.tls, vm.runtime, qjs.Tsize_t(stackDepth))
@@ -87,16 +85,12 @@ func (vm *VM) Close() {
 	defer vm.closing.Unlock()
 	vms.Delete(vm.tls)
 	vm.context = 0
-	_ = vm.allocator.Close()
-	vm.size.Store(0)
+	_ = vm.heap.allocator.Close()
 	func() {
 		defer func() { _ = recover() }() // it objects if a crash left frames on its stack
 		vm.tls.Close()
 	}()
 }
-
-// Size returns the bytes that the heap holds.
-func (vm *VM) Size() int64 { return vm.size.Load() }
 
 // Interrupt stops the script for good at its next jump or call. A loop inside a builtin has neither.
 // The script may be in the way of one call, so a caller should repeat it until the script stops.

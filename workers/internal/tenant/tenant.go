@@ -94,7 +94,10 @@ func (t *tenant) run() {
 				break
 			}
 		}
-		t.setAlarm()
+		if t.realm != nil {
+			t.setAlarm()
+			t.vm.Trim()
+		}
 	}
 }
 

@@ -55,7 +55,7 @@ func (t *tenant) fireTimer() bool {
 
 func (t *tenant) setAlarm() {
 	switch {
-	case t.realm == nil || len(t.timers) == 0:
+	case len(t.timers) == 0:
 	case t.alarm == nil:
 		t.alarm = time.AfterFunc(time.Until(t.timers[0].due), t.inbox.wake)
 	default:
