@@ -78,7 +78,7 @@ func (x *exchange) receive(m *wire.Message) {
 		x.decide(outcome{failure: errNoResponse})
 		x.scriptEnded(m.Length)
 	case wire.Log:
-		x.worker.logLine(m)
+		x.worker.logLine(x.visit.values, m)
 	case wire.Discard:
 		x.discard(m.Body)
 	case wire.End:
@@ -173,11 +173,11 @@ func (x *exchange) cleanUp() {
 	x.bodies = nil
 }
 
-func (w *Worker) logLine(m *wire.Message) {
+func (w *Worker) logLine(ctx context.Context, m *wire.Message) {
 	level := min(max(slog.Level(m.Number), slog.LevelDebug), slog.LevelError)
 	attrs := []slog.Attr{slog.String("text", w.logText(m.Text(0)))}
 	if stack := m.Text(1); stack != "" {
 		attrs = append(attrs, slog.String("stack", w.logText(stack)))
 	}
-	w.log.LogAttrs(context.Background(), level, "Worker's console", attrs...)
+	w.log.LogAttrs(ctx, level, "Worker's console", attrs...)
 }

@@ -34,6 +34,7 @@ type fakeNetwork struct {
 
 func newFakeNetwork(t *testing.T) *fakeNetwork {
 	n := &fakeNetwork{server: httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Target", r.RequestURI)
 		if r.URL.Path == "/again" {
 			http.Redirect(w, r, "/again", http.StatusFound)
 		} else if to := r.URL.Query().Get("to"); to != "" {
@@ -76,6 +77,15 @@ func TestPrivateAddressesAreRefusedDirectlyAndAfterARedirect(t *testing.T) {
 	for _, address := range n.dialed {
 		assert.Equal(t, "203.0.113.5:80", address)
 	}
+}
+
+func TestAPathKeepsItsSpelling(t *testing.T) {
+	const target = "/a%2Fb/c|d?e"
+	w := newFixture(t, newFakeNetwork(t).options()).load(workers.Script{Source: handling(`
+		const { pathname, search } = new URL(request.url), read = async (url) => (await fetch(url)).headers.get("target");
+		return new Response([await read("http://203.0.113.5" + pathname + search), await read(request.url + "f")].join(" "))`)})
+	ask(w.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Target", r.RequestURI) })),
+		httptest.NewRequest(http.MethodGet, target, nil)).mustBe(t, 200, target+" "+target+"f")
 }
 
 func TestAnAllowedNetworkIsReached(t *testing.T) {

@@ -36,7 +36,8 @@ type Options struct {
 
 	// TrustedProxies may say, in X-Forwarded-Proto, which scheme request.url has.
 	TrustedProxies []netip.Prefix
-	// Logger gets scripts' console lines and exceptions. The default is [slog.Default].
+	// Logger gets scripts' console lines and exceptions, with the values of the visitor's context.
+	// The default is [slog.Default].
 	Logger *slog.Logger
 }
 

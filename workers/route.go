@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/foreshore-go/foreshore/internal/canonical"
 	"github.com/foreshore-go/foreshore/workers/internal/coding"
@@ -23,6 +24,9 @@ func (x *exchange) roundTrip(ctx context.Context, sub *subrequest) (*http.Respon
 	if !own && handler == nil {
 		if r.Header["User-Agent"] == nil {
 			r.Header["User-Agent"] = nil // or net/http would add its own
+		}
+		if path := r.URL.RawPath; path != "" && !strings.HasPrefix(path, "//") {
+			r.URL.Opaque = path // see targetOf
 		}
 		return x.worker.runtime.network.RoundTrip(r.WithContext(strangerContext{ctx}))
 	}

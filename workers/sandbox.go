@@ -122,7 +122,7 @@ func (s *sandbox) receiveForInstance(m *wire.Message) {
 	w := in.worker
 	switch m.Kind {
 	case wire.Log:
-		w.logLine(m)
+		w.logLine(context.Background(), m)
 	case wire.Loaded, wire.Fail:
 		var f *failure
 		if m.Kind == wire.Fail {

@@ -89,6 +89,7 @@ func TestWhatIsNotSupportedThrowsAnErrorThatNamesIt(t *testing.T) {
 		`new WebSocketPair()`:                                "WebSocketPair",
 		`WebAssembly.compile()`:                              "WebAssembly",
 		`new Intl.NumberFormat()`:                            "Intl",
+		`new Date().toLocaleDateString("en-GB")`:             "toLocaleDateString",
 		`request.cf.country`:                                 "request.cf",
 		`request.formData()`:                                 "formData",
 		`request.blob()`:                                     "blob",
@@ -174,13 +175,13 @@ func TestRequestsLeaveNothingBehindInTheHeap(t *testing.T) {
 		await crypto.subtle.digest("SHA-256", new TextEncoder().encode(new URL(request.url).href + await env.STORE.get("a")));
 		return new Response((await fetch(request)).body.pipeThrough(new TransformStream()))`)})
 	serve := func() int64 {
-		for range 500 {
+		for range 300 {
 			get(w, "/").mustBe(t, 200, "origin /")
 		}
 		return w.Stats().Memory
 	}
 	before := serve()
-	assert.Less(t, serve()+serve()-2*before, int64(256<<10))
+	assert.Less(t, serve()+serve()-2*before, int64(128<<10))
 	assert.EqualValues(t, 1, w.Stats().ColdStarts)
 }
 

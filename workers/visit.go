@@ -43,13 +43,25 @@ func newVisit(r *http.Request, proxies clientip.Trusted) visit {
 	if len(proxies) > 0 && proxies.Contains(clientip.Peer(r)) {
 		v.forwardedFor, v.forwardedProto = r.Header["X-Forwarded-For"], r.Header["X-Forwarded-Proto"]
 	}
-	target := r.URL.RequestURI()
+	target := targetOf(r.URL)
 	if !strings.HasPrefix(target, "/") {
 		target = "/" + target // OPTIONS *
 	}
 	// A script that checks the URL must not take for a fragment what the origin takes for a query.
 	v.url = v.scheme + "://" + r.Host + strings.ReplaceAll(target, "#", "%23")
 	return v
+}
+
+// targetOf returns a path and query as they were spelled. If the path has a character such as "|",
+// net/url would spell all of it anew, and turn %2F into a slash.
+func targetOf(u *url.URL) string {
+	if path, err := url.PathUnescape(u.RawPath); u.RawPath == "" || err != nil || path != u.Path {
+		return u.RequestURI()
+	}
+	if u.RawQuery == "" && !u.ForceQuery {
+		return u.RawPath
+	}
+	return u.RawPath + "?" + u.RawQuery
 }
 
 // asOwn makes a subrequest look as the visitor's did.
@@ -77,7 +89,7 @@ func asReceived(r *http.Request) {
 		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: r.URL.Hostname()}
 	}
 	r.URL.Scheme, r.URL.Host, r.URL.User = "", "", nil
-	r.RequestURI = r.URL.RequestURI()
+	r.RequestURI = targetOf(r.URL)
 	if r.Body == nil {
 		r.Body = http.NoBody
 	}

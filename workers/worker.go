@@ -116,7 +116,7 @@ func (w *Worker) report(f *failure, visit *visit) {
 	default:
 		w.counters.exceeded.Add(1)
 	}
-	w.log.Error("Worker failed", "error", f.detail, "stack", f.stack, "method", visit.method, "host", visit.host, "path", visit.target.Path)
+	w.log.ErrorContext(visit.values, "Worker failed", "error", f.detail, "stack", f.stack, "method", visit.method, "host", visit.host, "path", visit.target.Path)
 }
 
 // address stands for the Worker when it fetches from another site. With the visitor's address it

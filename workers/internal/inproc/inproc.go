@@ -16,6 +16,9 @@ import (
 	"sync"
 )
 
+// bufferSize is how much of a handler's small writes go out together. Each piece costs a script a turn.
+const bufferSize = 4096
+
 var errAborted = errors.New("the handler gave up")
 
 // RoundTrip returns when the handler has decided its status. Closing the body, or the end of ctx,
@@ -48,6 +51,7 @@ type writer struct {
 	sent      http.Header // as it was at WriteHeader
 	announced []string    // trailers
 	committed bool
+	buffered  []byte
 
 	once     sync.Once
 	ready    chan struct{}
@@ -121,6 +125,21 @@ func (w *writer) Write(p []byte) (int, error) {
 	if w.hijacked {
 		return 0, http.ErrHijacked
 	}
+	w.WriteHeader(http.StatusOK)
+	if len(w.buffered)+len(p) <= bufferSize {
+		w.buffered = append(w.buffered, p...)
+		return len(p), w.ctx.Err()
+	}
+	if len(w.buffered) > 0 {
+		if err := w.FlushError(); err != nil {
+			return 0, err
+		}
+		return w.Write(p)
+	}
+	return w.send(p)
+}
+
+func (w *writer) send(p []byte) (int, error) {
 	w.commit(p)
 	if w.head || len(p) == 0 {
 		return len(p), nil
@@ -131,17 +150,27 @@ func (w *writer) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-func (w *writer) Flush() {
-	if !w.hijacked {
-		w.commit(nil)
+func (w *writer) Flush() { _ = w.FlushError() }
+
+// FlushError is for http.ResponseController.
+func (w *writer) FlushError() error {
+	if w.hijacked {
+		return http.ErrHijacked
 	}
+	_, err := w.send(w.buffered)
+	w.buffered = w.buffered[:0]
+	return err
 }
 
 // EnableFullDuplex is for http.ResponseController. The two bodies never depend on each other here.
 func (w *writer) EnableFullDuplex() error { return nil }
 
 func (w *writer) finish() {
-	w.commit(nil)
+	w.WriteHeader(http.StatusOK)
+	if !w.committed && len(w.buffered) > 0 && w.sent["Content-Length"] == nil && w.sent["Trailer"] == nil {
+		w.sent.Set("Content-Length", strconv.Itoa(len(w.buffered)))
+	}
+	w.Flush()
 	if !w.head && w.response.ContentLength >= 0 && w.written != w.response.ContentLength {
 		_ = w.to.CloseWithError(io.ErrUnexpectedEOF)
 		return
@@ -161,7 +190,7 @@ func (w *writer) finish() {
 
 // Hijack serves both habits: writing the 101 before it, and writing it on the connection after.
 func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	if w.committed || w.hijacked {
+	if w.committed || w.hijacked || len(w.buffered) > 0 {
 		return nil, nil, errors.New("the response has begun")
 	}
 	w.hijacked = true

@@ -2,6 +2,7 @@ package native
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/nlnwa/whatwg-url/url"
 
@@ -26,6 +27,9 @@ func (n natives) urlText(v engine.Value) (text string, err error) {
 
 // The parts of a URL, in the order that url.js expects.
 func partsOf(u *url.Url) []string {
+	if path := u.Pathname(); strings.HasPrefix(path, "/") && strings.Contains(path, "^") {
+		u.SetPathname(strings.ReplaceAll(path, "^", "%5E")) // as the standard now has it
+	}
 	return []string{u.Href(false), u.Protocol(), u.Username(), u.Password(), u.Host(), u.Hostname(), u.Port(), u.Pathname(), u.Search(), u.Hash()}
 }
 

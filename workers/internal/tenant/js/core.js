@@ -77,6 +77,23 @@
   delete globalThis.SharedArrayBuffer;
   delete globalThis.Atomics;
 
+  // QuickJS knows no locales, and would ignore the one that a script asks for.
+  const needsIntl = (what) => unsupported(`${what}, which needs Intl,`);
+  for (const name of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) define(RealDate.prototype, name, () => needsIntl(name));
+  for (const type of [Number, BigInt]) define(type.prototype, "toLocaleString", () => needsIntl("toLocaleString"));
+  const { localeCompare } = String.prototype;
+  define(String.prototype, "localeCompare", function (other, locale = undefined, options = undefined) {
+    if (locale !== undefined || options !== undefined) needsIntl("localeCompare with a locale or options");
+    // Letters before their case, and lower case first, which is right for unaccented words.
+    return localeCompare.call(`${this}`.toLowerCase(), `${other}`.toLowerCase()) || localeCompare.call(`${other}`, this);
+  });
+
+  define(Array, "fromAsync", async (items, map = (item) => item) => {
+    const all = [];
+    for await (const item of items[Symbol.asyncIterator] ? items : Array.from(items)) all.push(await map(item, all.length));
+    return all;
+  });
+
   const globals = {
     headers: "Headers",
     http: "Request Response",
