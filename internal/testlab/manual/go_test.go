@@ -196,6 +196,9 @@ func TestGo(t *testing.T) {
 		)
 		for _, page := range m.Pages {
 			for _, span := range page.Spans {
+				if slices.Contains(page.JavaScript, span) {
+					continue
+				}
 				if match := qualified.FindStringSubmatch(span.Text); match != nil {
 					parts := strings.Split(match[1], ".")
 					// After a variable or a field, only the last name can be looked up.

@@ -36,6 +36,8 @@ type Page struct {
 	Tables  []Table
 	Links   []Link
 	Spans   []Span
+	// JavaScript are the Spans that name what a Worker's script can or cannot use.
+	JavaScript []Span
 
 	source []byte
 }
@@ -160,6 +162,9 @@ func parse(path string, source []byte) *Page {
 			p.Blocks = append(p.Blocks, p.block(node, ""))
 		case *ast.CodeSpan:
 			p.Spans = append(p.Spans, Span{p.place(node), p.text(node)})
+			if heading == "What a script can use" {
+				p.JavaScript = append(p.JavaScript, p.Spans[len(p.Spans)-1])
+			}
 		case *ast.Link:
 			p.Links = append(p.Links, Link{p.place(node), p.text(node), string(node.Destination), string(node.Title)})
 		case *ast.Image:

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// checked are the languages that have a test, here or beside the node's commands.
-var checked = []string{"go", "json", "yaml", "zone", "seclang", "expression", "sh", "console"}
+// checked are the languages that have a test, here, beside the node's commands or in package workers.
+var checked = []string{"go", "json", "yaml", "zone", "seclang", "expression", "sh", "console", "js"}
 
 func TestAPageIsReadAsItIsShown(t *testing.T) {
 	page := parse("p.md", []byte(strings.ReplaceAll(`# 'sites[].on_panic', again
