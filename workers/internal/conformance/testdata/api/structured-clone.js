@@ -1,0 +1,15 @@
+export default checks(
+  () => each([undefined, null, -0, NaN, 1n, "é", [1, [2]], { a: { b: undefined } }, new Map([[{}, 1]]), new Set([1])], structuredClone),
+  () => { const c = structuredClone({ d: new Date(5), r: /a/gi, n: Object(1), s: Object("s") }); return [c.d.getTime(), String(c.r), typeof c.n, c.s.valueOf()]; },
+  () => { const a = { list: [] }; a.list.push(a, a.list); const c = structuredClone(a); return [c !== a, c.list[0] === c, c.list[1] === c.list]; },
+  () => { const b = bytes(1, 2, 3, 4).buffer, [x, y] = structuredClone([new Uint8Array(b, 1, 2), new DataView(b)]); return [x, x.buffer === y.buffer, x.buffer !== b]; },
+  () => { const c = structuredClone(new RangeError("text", { cause: 1 })); return [c instanceof RangeError, c.message, c.cause]; },
+  () => { class Point { x = 1; get y() { return 2; } } return structuredClone(new Point()); },
+  () => structuredClone({ get a() { return 1; }, [Symbol()]: 2 }),
+  () => { const c = structuredClone(Object.assign([1, , 3], { extra: 1 })); return [c.length, 1 in c, c.extra]; },
+  () => Object.keys(structuredClone(JSON.parse('{"__proto__":1}'))),
+  () => each([() => {}, Symbol(), { a() {} }, new WeakMap(), [Promise.resolve()], new URL("http://a")], structuredClone),
+  () => { const b = bytes(1).buffer; return [structuredClone(b, { transfer: [b] }), b.byteLength]; },
+  () => structuredClone(new DOMException("text", "AbortError")),
+  () => structuredClone(),
+);
