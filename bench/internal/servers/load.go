@@ -2,9 +2,7 @@ package servers
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -76,43 +74,4 @@ func (l Load) microsecondsPerRequest(proxy *Server, script string) (float64, err
 		return 0, fmt.Errorf("%s did not answer every request:\n%s", proxy.Name, output)
 	}
 	return float64((after - before).Microseconds()) / float64(requests), nil
-}
-
-// cpuTime returns the user and system time of a process and of its running descendants.
-func cpuTime(pid int) (time.Duration, error) {
-	const (
-		tick                 = 10 * time.Millisecond // fixed by Linux's ABI
-		parent, user, system = 1, 11, 12             // counted from the field after the name
-	)
-	files, _ := filepath.Glob("/proc/[0-9]*/stat")
-	if len(files) == 0 {
-		return 0, fmt.Errorf("reading the CPU time of process %d needs Linux's /proc", pid)
-	}
-	parents, times := map[string]string{}, map[string]time.Duration{}
-	for _, file := range files {
-		data, _ := os.ReadFile(file) // another process may just have ended
-		stat := string(data)
-		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-		if len(fields) <= system {
-			continue
-		}
-		id, _, _ := strings.Cut(stat, " ")
-		parents[id] = fields[parent]
-		for _, field := range []int{user, system} {
-			ticks, err := strconv.Atoi(fields[field])
-			if err != nil {
-				return 0, err
-			}
-			times[id] += time.Duration(ticks) * tick
-		}
-	}
-	var total time.Duration
-	for id, spent := range times {
-		for ; id != ""; id = parents[id] {
-			if id == strconv.Itoa(pid) {
-				total += spent
-			}
-		}
-	}
-	return total, nil
 }
