@@ -5,11 +5,19 @@
   const INLINE = -1, MAX_CHUNK = 65536;
 
   class Held {
-    constructor(id) {
+    constructor(id, fields, signal) {
       this.id = id;
+      this.fields = fields; // of the message that it came with
+      this.signal = signal; // of the fetch that it answers
       this.owner = host.owner();
     }
+    // length is -1 if it is not known.
+    get length() {
+      const { find } = need("headers"), at = find(this.fields, "content-length"), text = this.fields[at + 1];
+      return at >= 0 && /^\d{1,15}$/.test(text) && find(this.fields, "content-encoding") < 0 ? +text : -1;
+    }
     checkedID() {
+      this.signal?.throwIfAborted();
       if (this.owner !== host.owner()) throw new Error("Cannot perform I/O on behalf of a different request.");
       return this.id;
     }
@@ -81,7 +89,10 @@
   }
 
   // received makes a Body of a message's fields.
-  const received = (id, data) => id === 0 ? null : new Body(id === INLINE ? new Uint8Array(data ?? 0) : new Held(id));
+  function received(id, data, fields, signal) {
+    if (id === 0) return null;
+    return new Body(id === INLINE ? new Uint8Array(data ?? 0) : new Held(id, fields, signal));
+  }
 
   const encode = (text) => new Uint8Array(host.encode(text));
 

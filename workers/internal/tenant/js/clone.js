@@ -14,6 +14,7 @@
     if (ArrayBuffer.isView(value)) {
       return new globalThis[value[Symbol.toStringTag]](clone(value.buffer), value.byteOffset, value.length ?? value.byteLength);
     }
+    if (value[Symbol.toStringTag] === "DOMException") return new (need("exception").DOMException)(value.message, value.name);
     if (value instanceof Error) return new (errors[value.name] ?? Error)(value.message, "cause" in value ? { cause: undefined } : undefined);
     if ([Boolean, Number, String, BigInt].some((type) => value instanceof type)) return Object(value.valueOf());
     if (value[Symbol.toStringTag] !== undefined) throw uncloneable(value[Symbol.toStringTag]);
@@ -21,6 +22,7 @@
   }
 
   function structuredClone(original, options = undefined) {
+    if (!arguments.length) throw new TypeError("structuredClone() needs a value.");
     const copies = new Map();
     function clone(value) {
       if (typeof value === "function" || typeof value === "symbol") throw uncloneable(`A ${typeof value}`);

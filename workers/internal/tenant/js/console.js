@@ -2,6 +2,11 @@
 (host, need) => {
   const MAX_DEPTH = 3, MAX_ITEMS = 100;
 
+  const summaries = { __proto__: null, Request: ["method", "url", "headers"], Response: ["status", "url", "headers"] };
+
+  // Logging must not run the script's getters, which may throw.
+  const member = (object, name, depth) => Object.getOwnPropertyDescriptor(object, name)?.get ? "[Getter]" : inspect(object[name], depth);
+
   function inspect(value, depth) {
     if (typeof value === "string") return JSON.stringify(value);
     if (typeof value === "bigint") return `${value}n`;
@@ -12,8 +17,8 @@
     if (depth > MAX_DEPTH) return `[${kind || (Array.isArray(value) ? "Array" : "Object")}]`;
     // An iterator is left alone, since looking would use it up.
     const listed = value[Symbol.iterator] && !value.next, items = [];
-    for (const item of listed ? value : Object.keys(value)) {
-      if (items.push(items.length === MAX_ITEMS ? "…" : listed ? inspect(item, depth + 1) : `${item}: ${inspect(value[item], depth + 1)}`) > MAX_ITEMS) break;
+    for (const item of listed ? value : summaries[kind] ?? Object.keys(value)) {
+      if (items.push(items.length === MAX_ITEMS ? "…" : listed ? inspect(item, depth + 1) : `${item}: ${member(value, item, depth + 1)}`) > MAX_ITEMS) break;
     }
     const inside = items.length ? ` ${items.join(", ")} ` : "";
     return `${kind}${kind && " "}${listed ? `[${inside}]` : `{${inside}}`}`;

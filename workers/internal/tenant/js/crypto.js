@@ -1,6 +1,6 @@
 // Random values, digests and HMAC, of the Web Cryptography API.
 (host, need) => {
-  const { bytesOf, tag } = need("core");
+  const { bytesOf, refuse, tag } = need("core");
   const fault = (name, message) => new (need("exception").DOMException)(message, name);
   const blockBits = { __proto__: null, "MD5": 512, "SHA-1": 512, "SHA-256": 512, "SHA-384": 1024, "SHA-512": 1024 };
   const MAX_RANDOM = 65536;
@@ -64,6 +64,22 @@
   const base64url = { alphabet: "base64url", omitPadding: true };
   const noFormat = (format) => fault("NotSupportedError", `The key format ${format} is not supported.`);
 
+  const jwkName = (hash) => hash.replace("SHA-", "HS");
+
+  function secretIn(jwk, hash, extractable, usages) {
+    if (jwk.kty !== "oct" || typeof jwk.k !== "string") throw fault("DataError", 'An HMAC key needs "kty": "oct" and "k".');
+    if (jwk.alg !== undefined && jwk.alg !== jwkName(hash)) throw fault("DataError", `The key is for ${jwk.alg}, not ${jwkName(hash)}.`);
+    if (jwk.ext === false && extractable) throw fault("DataError", "The key is not extractable.");
+    if ((jwk.use ?? "sig") !== "sig" || jwk.key_ops && usages.some((usage) => !jwk.key_ops.includes(usage))) {
+      throw fault("DataError", "The key is not for these usages.");
+    }
+    try {
+      return Uint8Array.fromBase64(jwk.k, base64url);
+    } catch {
+      throw fault("DataError", 'The key\'s "k" is not in base64url.');
+    }
+  }
+
   const subtle = {
     digest: async (algorithm, data) => host.digest(hashOf(algorithm), mustBeBytes(data)),
     sign: async (algorithm, key, data) => mac(algorithm, key, data, "sign"),
@@ -72,9 +88,11 @@
     async importKey(format, data, algorithm, extractable, usages) {
       mustBeHMAC(algorithm);
       if (format !== "raw" && format !== "jwk") throw noFormat(format);
-      if (format === "jwk" && (data.kty !== "oct" || typeof data.k !== "string")) throw fault("DataError", 'An HMAC key needs "kty": "oct" and "k".');
-      const secret = format === "raw" ? mustBeBytes(data).slice() : Uint8Array.fromBase64(data.k, base64url);
-      return new CryptoKey(internal, secret, hashOf(algorithm.hash), extractable, [...usages]);
+      const hash = hashOf(algorithm.hash), uses = [...usages];
+      const secret = format === "raw" ? mustBeBytes(data).slice() : secretIn(data, hash, extractable, uses);
+      const spare = secret.length * 8 - (algorithm.length ?? secret.length * 8);
+      if (!(spare >= 0 && spare < 8)) throw fault("DataError", "The length is not that of the key.");
+      return new CryptoKey(internal, secret, hash, extractable, uses);
     },
 
     async generateKey(algorithm, extractable, usages) {
@@ -89,7 +107,7 @@
       if (!key.extractable) throw fault("InvalidAccessError", "The key is not extractable.");
       if (format === "raw") return secret.slice().buffer;
       if (format !== "jwk") throw noFormat(format);
-      return { kty: "oct", key_ops: key.usages, alg: key.algorithm.hash.name.replace("SHA-", "HS"), ext: true, k: secret.toBase64(base64url) };
+      return { kty: "oct", key_ops: key.usages, alg: jwkName(key.algorithm.hash.name), ext: true, k: secret.toBase64(base64url) };
     },
 
     timingSafeEqual(a, b) {
@@ -117,5 +135,8 @@
     return bytes.toHex().replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
   }
 
-  return { crypto: { subtle, getRandomValues, randomUUID }, CryptoKey };
+  const crypto = { subtle, getRandomValues, randomUUID };
+  refuse(crypto, "crypto", ["DigestStream"]);
+
+  return { crypto, CryptoKey };
 }

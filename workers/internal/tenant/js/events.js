@@ -91,10 +91,10 @@
     }
     static any(signals) {
       const signal = new AbortSignal(internal);
-      for (const other of signals) {
-        if (other.aborted) return abort(signal, other.reason);
-        other.addEventListener("abort", () => abort(signal, other.reason), { once: true });
-      }
+      const others = [...signals], first = others.find((other) => other.#aborted);
+      if (first) return abort(signal, first.#reason);
+      // The listeners go once one has fired, as the other signals may live as long as the script.
+      for (const other of others) other.addEventListener("abort", () => abort(signal, other.#reason), { signal });
       return signal;
     }
   }
@@ -105,6 +105,16 @@
     abort(reason = undefined) { abort(this.#signal, reason); }
   }
 
+  // unlessAborted follows a promise. If the signal comes first, it calls stop and rejects.
+  const unlessAborted = (signal, promise, stop) => new Promise((resolve, reject) => {
+    const onAbort = () => {
+      stop();
+      reject(signal.reason);
+    };
+    signal.addEventListener("abort", onAbort, { once: true });
+    promise.finally(() => signal.removeEventListener("abort", onAbort)).then(resolve, reject);
+  });
+
   [Event, EventTarget, AbortSignal, AbortController].forEach(tag);
-  return { Event, EventTarget, AbortSignal, AbortController };
+  return { Event, EventTarget, AbortSignal, AbortController, unlessAborted };
 }

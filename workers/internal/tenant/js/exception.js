@@ -18,6 +18,11 @@
     get name() { return this.#name; }
     get code() { return codes[this.#name] ?? 0; }
   }
+  const oddConstants = { InUseAttributeError: "INUSE_ATTRIBUTE_ERR", URLMismatchError: "URL_MISMATCH_ERR" };
+  for (const name in codes) {
+    const constant = oddConstants[name] ?? name.replace(/\B[A-Z]/g, "_$&").slice(0, -2).toUpperCase();
+    for (const owner of [DOMException, DOMException.prototype]) Object.defineProperty(owner, constant, { value: codes[name], enumerable: true });
+  }
   need("core").tag(DOMException);
 
   return { DOMException };

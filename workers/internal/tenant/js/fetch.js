@@ -13,11 +13,11 @@
       host.hold(owner, true);
       rest.then(() => host.hold(owner, false));
     }
-    if (!signal) return fetched(await answerTo(id));
-    return fetched(await new Promise((resolve, reject) => {
-      signal.addEventListener("abort", () => { host.cancel(id); reject(signal.reason); }, { once: true });
-      answerTo(id).then(resolve, reject);
-    }));
+    try {
+      return fetched(await (signal ? need("events").unlessAborted(signal, answerTo(id), () => host.cancel(id)) : answerTo(id)), signal);
+    } catch (error) {
+      throw signal?.aborted ? error : new TypeError(error.message);
+    }
   }
 
   return { fetch };

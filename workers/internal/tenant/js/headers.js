@@ -101,9 +101,13 @@
       return this.getSetCookie();
     }
     has(name) { return find(this.#fields, nameOf(name)) >= 0; }
-    append(name, value) { this.#changeable().push(nameOf(name), valueOf(value)); }
+    append(name, value) {
+      if (arguments.length < 2) throw new TypeError("append() needs a name and a value.");
+      this.#changeable().push(nameOf(name), valueOf(value));
+    }
     delete(name) { remove(this.#changeable(), nameOf(name)); }
     set(name, value) {
+      if (arguments.length < 2) throw new TypeError("set() needs a name and a value.");
       const fields = this.#changeable();
       name = nameOf(name);
       value = valueOf(value);

@@ -93,7 +93,7 @@
   const nullBodyStatuses = [204, 205, 304];
 
   function responseState(body, init) {
-    const state = { status: 200, statusText: undefined, encodeBody: "automatic", url: "", redirected: false, fields: [], immutable: false, body: null };
+    const state = { status: 200, statusText: "", encodeBody: "automatic", url: "", redirected: false, fields: [], immutable: false, body: null };
     if (init instanceof Response) {
       const other = stateOf(init);
       state.status = other.status;
@@ -127,7 +127,7 @@
   class Response extends Body {
     constructor(body = null, init = undefined) { super(body === internal ? init : responseState(body, init)); }
     get status() { return stateOf(this).status; }
-    get statusText() { return stateOf(this).statusText ?? host.statusText(stateOf(this).status); }
+    get statusText() { return stateOf(this).statusText; }
     get ok() { return stateOf(this).status >= 200 && stateOf(this).status < 300; }
     get url() { return stateOf(this).url; }
     get redirected() { return stateOf(this).redirected; }
@@ -151,18 +151,24 @@
       return new Response(internal, { ...responseState(null, { status }), fields: ["location", location], immutable: true });
     }
 
-    static error() { return new Response(internal, { ...responseState(null), status: 0, statusText: "", immutable: true }); }
+    static error() { return new Response(internal, { ...responseState(null), status: 0, immutable: true }); }
   }
   tag(Response);
 
-  const incoming = (texts, body, data) => new Request(internal, {
-    url: texts[1], method: texts[0], redirect: "manual", signal: undefined, fields: texts.slice(2), immutable: true, body: bodies.received(body, data),
-  });
+  function incoming(texts, body, data) {
+    const fields = texts.slice(2);
+    return new Request(internal, {
+      url: texts[1], method: texts[0], redirect: "manual", signal: undefined, fields, immutable: true, body: bodies.received(body, data, fields),
+    });
+  }
 
-  const fetched = ({ number, length, texts, body, data }) => new Response(internal, {
-    status: number, statusText: texts[0], encodeBody: "automatic", url: texts[1], redirected: length > 0,
-    fields: texts.slice(2), immutable: true, body: bodies.received(body, data),
-  });
+  function fetched({ number, length, texts, body, data }, signal) {
+    const fields = texts.slice(2);
+    return new Response(internal, {
+      status: number, statusText: texts[0], encodeBody: "automatic", url: texts[1], redirected: length > 0,
+      fields, immutable: true, body: bodies.received(body, data, fields, signal),
+    });
+  }
 
   // respond returns a promise if the body is still being sent.
   function respond(response) {

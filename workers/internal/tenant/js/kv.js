@@ -6,6 +6,7 @@
   function keyOf(key) {
     key = `${key}`;
     if (key === "") throw new TypeError("Key name cannot be empty.");
+    if (key === "." || key === "..") throw new TypeError(`"${key}" is not allowed as a key name.`);
     if (key.length > MAX_KEY || host.encode(key).byteLength > MAX_KEY) throw new Error(`KV GET failed: a key has more than ${MAX_KEY} bytes.`);
     return key;
   }
@@ -27,7 +28,8 @@
       const read = readers[(typeof options === "string" ? options : options?.type) ?? "text"];
       if (!read) throw new TypeError('Unknown response type. Possible types are "text", "arrayBuffer", "json", and "stream".');
       if (Array.isArray(key)) {
-        if (key.length > MAX_BULK) throw new Error(`KV GET failed: one call can read at most ${MAX_BULK} keys.`);
+        if (key === "." || key === "..") throw new TypeError(`"${key}" is not allowed as a key name.`);
+    if (key.length > MAX_BULK) throw new Error(`KV GET failed: one call can read at most ${MAX_BULK} keys.`);
         return new Map(await Promise.all(key.map(async (one) => [one, await this.get(`${one}`, options)])));
       }
       const { number, data } = await answerTo(host.send(kinds.get, 0, 0, 0, [this.#name, keyOf(key)]));

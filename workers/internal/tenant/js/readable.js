@@ -169,6 +169,8 @@
     return branches;
   }
 
+  const asyncIteratorPrototype = Object.getPrototypeOf(Object.getPrototypeOf(async function* () {}).prototype);
+
   class ReadableStream {
     #state;
     constructor(source = {}, strategy = undefined) { this.#state = new State(source, strategy); }
@@ -189,19 +191,34 @@
 
     values(options = undefined) {
       const reader = this.getReader();
-      return (async function* () {
-        let leftEarly = false;
-        try {
-          for (let next; !(next = await reader.read()).done; leftEarly = false) {
-            leftEarly = true;
-            yield next.value;
+      let last, pending = 0, finished = false;
+      const finish = () => {
+        finished = true;
+        reader.releaseLock();
+      };
+      // A step with none before it starts at once, since QuickJS does not wait for return() when a loop is left.
+      const inTurn = (step) => (value) => {
+        const run = () => step(value).finally(() => pending--);
+        return last = pending++ ? last.then(run, run) : run();
+      };
+      return {
+        __proto__: asyncIteratorPrototype,
+        next: inTurn(async () => {
+          let result = { value: undefined, done: true };
+          try {
+            if (!finished) result = await reader.read();
+          } finally {
+            if (result.done) finish();
           }
-        } finally {
-          const cancelling = leftEarly && !options?.preventCancel && reader.cancel();
-          reader.releaseLock();
+          return result;
+        }),
+        return: inTurn(async (value) => {
+          const cancelling = !finished && !options?.preventCancel && reader.cancel(value);
+          finish();
           await cancelling;
-        }
-      })();
+          return { value, done: true };
+        }),
+      };
     }
 
     static from(iterable) {

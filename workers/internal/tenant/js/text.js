@@ -86,12 +86,14 @@
   const invalid = (message) => new (need("exception").DOMException)(message, "InvalidCharacterError");
 
   function btoa(text) {
+    if (!arguments.length) throw new TypeError("btoa() needs a string.");
     const bytes = host.latin1(`${text}`);
     if (!bytes) throw invalid("btoa() can only operate on characters in the Latin1 (ISO/IEC 8859-1) range.");
     return new Uint8Array(bytes).toBase64();
   }
 
   function atob(text) {
+    if (!arguments.length) throw new TypeError("atob() needs a string.");
     text = `${text}`;
     let bytes;
     try {

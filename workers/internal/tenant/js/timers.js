@@ -1,6 +1,6 @@
 // Timers, on the clock that stands still while a script computes.
 (host, need) => {
-  const { after, report } = need("core");
+  const { after, refuse, report } = need("core");
   const running = new Map(); // how to stop each
   let last = 0;
 
@@ -33,6 +33,9 @@
     running.delete(+id);
   }
 
+  const performance = { timeOrigin: 0, now: () => host.now() };
+  refuse(performance, "performance", ["mark", "measure", "getEntries", "getEntriesByName", "getEntriesByType", "clearMarks", "clearMeasures"]);
+
   return {
     setTimeout: (callback, delay, ...args) => begin(callback, delay, args, false),
     setInterval: (callback, delay, ...args) => begin(callback, Math.max(+delay || 0, 1), args, true),
@@ -43,13 +46,13 @@
       Promise.resolve().then(() => guarded(callback, []));
     },
     scheduler: {
-      wait: (delay, options) => new Promise((resolve, reject) => {
+      async wait(delay, options = undefined) {
         const signal = options?.signal;
         signal?.throwIfAborted();
-        const stop = after(delay, resolve);
-        signal?.addEventListener("abort", () => { stop(); reject(signal.reason); }, { once: true });
-      }),
+        const timer = Promise.withResolvers(), stop = after(delay, timer.resolve);
+        await (signal ? need("events").unlessAborted(signal, timer.promise, stop) : timer.promise);
+      },
     },
-    performance: { timeOrigin: 0, now: () => host.now() },
+    performance,
   };
 }

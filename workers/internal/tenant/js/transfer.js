@@ -7,15 +7,17 @@
   function sourceOf(content) {
     if (content instanceof Held) {
       let ended = false;
+      const cancel = () => { if (content.owner === host.owner()) host.send(kinds.discard, 0, content.id); };
       return {
-        length: -1,
+        length: content.length,
         async next() {
           if (ended) return undefined;
-          const reply = await answerTo(host.send(kinds.read, 0, content.checkedID()));
+          const read = answerTo(host.send(kinds.read, 0, content.checkedID()));
+          const reply = await (content.signal ? need("events").unlessAborted(content.signal, read, cancel) : read);
           ended = reply.number === 1;
           return reply.data && new Uint8Array(reply.data);
         },
-        cancel() { if (content.owner === host.owner()) host.send(kinds.discard, 0, content.id); },
+        cancel,
       };
     }
     if (typeof content === "string" || content instanceof Uint8Array) {
@@ -55,7 +57,7 @@
       cancel: (reason) => (source ?? sourceOf(content)).cancel(reason),
     }, { highWaterMark: 0 });
     if (content instanceof ReadableStreamDefaultReader) stateOf(stream).length = lengthFor(content);
-    else stateOf(stream).content = content;
+    else Object.assign(stateOf(stream), { content, length: typeof content === "string" ? -1 : content.length });
     return stream;
   }
 

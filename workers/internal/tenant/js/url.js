@@ -59,6 +59,7 @@
     }
     has(name, value = undefined) { return this.#pairs.some(matcher(name, value)); }
     append(name, value) {
+      if (arguments.length < 2) throw new TypeError("append() needs a name and a value.");
       this.#pairs.push([scalar(name), scalar(value)]);
       this.#update(this.#pairs);
     }
@@ -67,6 +68,7 @@
       this.#update(this.#pairs.filter((pair) => !matches(pair)));
     }
     set(name, value) {
+      if (arguments.length < 2) throw new TypeError("set() needs a name and a value.");
       const matches = matcher(name), first = this.#pairs.findIndex(matches);
       const pairs = this.#pairs.filter((pair, i) => i === first || !matches(pair));
       pairs[first < 0 ? pairs.length : first] = [scalar(name), scalar(value)];

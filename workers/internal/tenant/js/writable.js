@@ -14,7 +14,8 @@
     writes = []; // a deferred for each chunk in the queue
     closed = deferred();
     ready = deferred();
-    aborter;
+    aborter; // made when the sink first asks for its signal
+    aborted;
     idle; // what an abort does once the sink is not busy
 
     constructor(sink, strategy) {
@@ -94,6 +95,7 @@
 
     async abort(reason) {
       if (this.state !== "writable") return;
+      this.aborted = { reason };
       this.aborter?.abort(reason);
       this.fail(reason);
       if (this.busy) await new Promise((resolve) => { this.idle = resolve; });
@@ -104,7 +106,12 @@
   class WritableStreamDefaultController {
     #state;
     constructor(state) { this.#state = state; }
-    get signal() { return (this.#state.aborter ??= new (need("events").AbortController)()).signal; }
+    get signal() {
+      const state = this.#state;
+      state.aborter ??= new (need("events").AbortController)();
+      if (state.aborted) state.aborter.abort(state.aborted.reason);
+      return state.aborter.signal;
+    }
     error(error = undefined) { this.#state.fail(error); }
   }
 
