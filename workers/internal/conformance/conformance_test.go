@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"cmp"
 	"compress/gzip"
 	"context"
 	"flag"
@@ -156,19 +155,26 @@ func compare(t *testing.T, v visit, want, got answer) {
 		return
 	}
 	assert.Equal(t, want.header, got.header, request)
-	// net/http may know the length of a body that workerd sends in chunks.
-	assert.Equal(t, cmp.Or(want.length, got.length), got.length, "the Content-Length for %s", request)
-	if want.cut {
-		return
+	switch {
+	case want.cut:
+	case want.body != got.body:
+		t.Errorf("%s: the bodies differ\n%s", request, differences(want.body, got.body))
+	case want.length != "": // net/http may know the length of a body that workerd sends in chunks
+		assert.Equal(t, want.length, got.length, "the Content-Length for %s", request)
 	}
-	wanted, gotten := strings.Split(want.body, "\n"), strings.Split(got.body, "\n")
+}
+
+func differences(want, got string) string {
+	const pair = "workerd: %.2000s\nours:    %.2000s\n"
+	wanted, gotten := strings.Split(want, "\n"), strings.Split(got, "\n")
 	if len(wanted) != len(gotten) {
-		t.Errorf("%s\nworkerd: %.2000q\nours:    %.2000q", request, want.body, got.body)
-		return
+		return fmt.Sprintf(pair, want, got)
 	}
+	var all strings.Builder
 	for i := range wanted {
 		if wanted[i] != gotten[i] {
-			t.Errorf("%s, line %d\nworkerd: %.2000s\nours:    %.2000s", request, i+1, wanted[i], gotten[i])
+			fmt.Fprintf(&all, pair, wanted[i], gotten[i])
 		}
 	}
+	return all.String()
 }

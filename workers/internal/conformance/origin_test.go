@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bufio"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -18,12 +19,10 @@ func newOrigin() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", echo)
 	mux.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.Header().Set("Content-Length", strconv.Itoa(len(page)))
 		w.Header().Set("Cache-Control", "max-age=60")
 		w.Header().Set("X-Powered-By", "origin")
 		w.Header()["Set-Cookie"] = []string{"a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2"}
-		_, _ = io.WriteString(w, page)
+		send(w, http.StatusOK, "text/html; charset=utf-8", page)
 	})
 	mux.HandleFunc("/gzip", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
@@ -37,12 +36,7 @@ func newOrigin() http.Handler {
 		if to := r.URL.Query().Get("to"); to != "" {
 			w.Header().Set("Location", to)
 		}
-		code := number(r, "code")
-		if code != http.StatusNotModified {
-			w.Header().Set("Content-Type", "text/plain")
-		}
-		w.WriteHeader(code)
-		_, _ = fmt.Fprint(w, "status ", code)
+		send(w, number(r, "code"), "text/plain", "status "+r.PathValue("code"))
 	})
 	mux.HandleFunc("/hops/{left}", func(w http.ResponseWriter, r *http.Request) {
 		if left := number(r, "left"); left > 0 {
@@ -52,12 +46,11 @@ func newOrigin() http.Handler {
 	})
 	mux.HandleFunc("/lines/{count}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
+		pieces := bufio.NewWriterSize(w, 5000) // which end within characters
 		for i := range number(r, "count") {
-			_, _ = fmt.Fprintf(w, "línea %d €\n", i)
-			if i%1000 == 0 {
-				_ = http.NewResponseController(w).Flush()
-			}
+			_, _ = fmt.Fprintf(pieces, "línea %d €\n", i)
 		}
+		_ = pieces.Flush()
 	})
 	mux.HandleFunc("/mirror", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -70,9 +63,24 @@ func newOrigin() http.Handler {
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	})
+	mux.HandleFunc("/stall", func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
 	mux.HandleFunc("/never", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	mux.Handle("/mailbox/{name}", &mailboxes{boxes: map[string]chan []byte{}})
 	return mux
+}
+
+func send(w http.ResponseWriter, status int, contentType, body string) {
+	if status == http.StatusNoContent || status == http.StatusNotModified {
+		w.WriteHeader(status)
+		return
+	}
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body)
 }
 
 func number(r *http.Request, name string) int {
@@ -80,22 +88,24 @@ func number(r *http.Request, name string) int {
 	return n
 }
 
-// echo describes a request, without the headers that frame its body.
+// echo describes a request.
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	headers := map[string]string{}
 	for name, values := range r.Header {
 		headers[strings.ToLower(name)] = strings.Join(values, ", ")
 	}
-	delete(headers, "content-length")
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(struct {
+	if len(body) == 0 {
+		delete(headers, "content-length") // zero and none mean the same
+	}
+	description, _ := json.Marshal(struct {
 		Method  string            `json:"method"`
 		Host    string            `json:"host"`
 		Target  string            `json:"target"`
 		Headers map[string]string `json:"headers"`
 		Body    string            `json:"body"`
 	}{r.Method, r.Host, r.RequestURI, headers, string(body)})
+	send(w, http.StatusOK, "application/json", string(description))
 }
 
 // mailboxes show what a script does after it has responded: a GET waits for a PUT's body.
@@ -119,8 +129,7 @@ func (m *mailboxes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	select {
 	case letter := <-box:
-		w.Header().Set("Content-Type", "text/plain")
-		_, _ = w.Write(letter)
+		send(w, http.StatusOK, "text/plain", string(letter))
 	case <-r.Context().Done():
 	}
 }

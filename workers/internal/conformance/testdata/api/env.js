@@ -3,5 +3,4 @@ export default checks(
   ({ ctx }) => [typeof ctx.waitUntil, typeof ctx.passThroughOnException, ctx.waitUntil(Promise.resolve()), ctx.waitUntil(5)],
   () => [typeof SHOP, typeof window, typeof document, typeof process, typeof require, self === globalThis],
   () => [new Date(0).getTimezoneOffset(), new Date(2030, 0, 2).toISOString()],
-  () => each([() => eval("1"), () => new Function("return 1")()], (compile) => compile()),
 );

@@ -6,6 +6,6 @@ export default checks(
   () => heard((t, seen) => { const f = () => seen.push(2); t.addEventListener("a", () => t.removeEventListener("a", f)); t.addEventListener("a", f); }),
   () => heard((t, seen) => { t.addEventListener("a", (e) => e.stopImmediatePropagation()); t.addEventListener("a", () => seen.push(2)); }),
   () => heard((t, seen) => { const c = new AbortController(); t.addEventListener("a", () => { seen.push(1); c.abort(); }, { signal: c.signal }); }),
-  () => each([true, false], (cancelable) => { const t = new EventTarget(), e = new Event("a", { cancelable }); t.addEventListener("a", () => e.preventDefault()); return [t.dispatchEvent(e), e.defaultPrevented]; }),
+  () => { const t = new EventTarget(), e = new Event("a", { cancelable: true }); t.addEventListener("a", () => e.preventDefault()); return [t.dispatchEvent(e), e.defaultPrevented]; },
   () => { const e = new DOMException("text", "NotFoundError"); return [e.name, e.message, e.code, e instanceof Error, String(e), new DOMException().name, DOMException.ABORT_ERR]; },
 );

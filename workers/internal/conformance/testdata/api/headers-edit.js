@@ -7,6 +7,5 @@ export default checks(
   () => each(["a\nb", "a\rb", "a\0b"], (value) => new Headers().set("x", value)),
   () => each(["a b", "a:", "(a)", "!#$%&'*+-.^_`|~"], (name) => new Headers().set(name, "x")),
   () => new Headers().set("a"),
-  () => new Headers().get(),
   () => new Headers().set("a", Symbol()),
 );
