@@ -80,6 +80,7 @@
       if (kind === "ReadableStream") {
         const body = new Body(undefined, init);
         if (body.used) throw new TypeError("This ReadableStream is disturbed (has already been read from), and cannot be used as a body.");
+        body.mustBeUsable();
         return body;
       }
       if (kind === "URLSearchParams") type = "application/x-www-form-urlencoded;charset=UTF-8";

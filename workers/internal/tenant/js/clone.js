@@ -17,7 +17,8 @@
     if (value[Symbol.toStringTag] === "DOMException") return new (need("exception").DOMException)(value.message, value.name);
     if (value instanceof Error) return new (errors[value.name] ?? Error)(value.message, "cause" in value ? { cause: undefined } : undefined);
     if ([Boolean, Number, String, BigInt].some((type) => value instanceof type)) return Object(value.valueOf());
-    if (value[Symbol.toStringTag] !== undefined) throw uncloneable(value[Symbol.toStringTag]);
+    if (value[Symbol.toStringTag] === "Headers") return new (need("headers").Headers)(value);
+    if (value[Symbol.toStringTag] !== undefined && Object.getPrototypeOf(value) !== Object.prototype) throw uncloneable(value[Symbol.toStringTag]);
     return {};
   }
 

@@ -66,13 +66,10 @@
 
   const jwkName = (hash) => hash.replace("SHA-", "HS");
 
-  function secretIn(jwk, hash, extractable, usages) {
+  function secretIn(jwk, hash, extractable) {
     if (jwk.kty !== "oct" || typeof jwk.k !== "string") throw fault("DataError", 'An HMAC key needs "kty": "oct" and "k".');
     if (jwk.alg !== undefined && jwk.alg !== jwkName(hash)) throw fault("DataError", `The key is for ${jwk.alg}, not ${jwkName(hash)}.`);
     if (jwk.ext === false && extractable) throw fault("DataError", "The key is not extractable.");
-    if ((jwk.use ?? "sig") !== "sig" || jwk.key_ops && usages.some((usage) => !jwk.key_ops.includes(usage))) {
-      throw fault("DataError", "The key is not for these usages.");
-    }
     try {
       return Uint8Array.fromBase64(jwk.k, base64url);
     } catch {
@@ -88,11 +85,11 @@
     async importKey(format, data, algorithm, extractable, usages) {
       mustBeHMAC(algorithm);
       if (format !== "raw" && format !== "jwk") throw noFormat(format);
-      const hash = hashOf(algorithm.hash), uses = [...usages];
-      const secret = format === "raw" ? mustBeBytes(data).slice() : secretIn(data, hash, extractable, uses);
+      const hash = hashOf(algorithm.hash);
+      const secret = format === "raw" ? mustBeBytes(data).slice() : secretIn(data, hash, extractable);
       const spare = secret.length * 8 - (algorithm.length ?? secret.length * 8);
       if (!(spare >= 0 && spare < 8)) throw fault("DataError", "The length is not that of the key.");
-      return new CryptoKey(internal, secret, hash, extractable, uses);
+      return new CryptoKey(internal, secret, hash, extractable, [...usages]);
     },
 
     async generateKey(algorithm, extractable, usages) {

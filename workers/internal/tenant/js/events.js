@@ -16,6 +16,11 @@
     get currentTarget() { return this.#state.currentTarget; }
     get bubbles() { return this.#state.bubbles; }
     get cancelable() { return this.#state.cancelable; }
+    get composed() { return false; }
+    get isTrusted() { return false; }
+    get timeStamp() { return 0; }
+    get eventPhase() { return this.#state.currentTarget ? 2 : 0; }
+    get returnValue() { return !this.#state.prevented; }
     get defaultPrevented() { return this.#state.prevented; }
     preventDefault() { this.#state.prevented = this.#state.cancelable; }
     stopPropagation() {}

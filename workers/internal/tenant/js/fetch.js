@@ -4,9 +4,10 @@
   const { requestState, fetched } = need("http");
 
   async function fetch(input, init = undefined) {
-    const { method, url, redirect, signal, fields, body } = requestState(input, init);
+    const { method, url, redirect, cache, signal, fields, body } = requestState(input, init);
     if (!/^https?:/.test(url)) throw new TypeError(`Fetch API cannot load: ${url}`);
     signal?.throwIfAborted();
+    if (cache) for (const name of ["cache-control", "pragma"]) if (need("headers").find(fields, name) < 0) fields.push(name, "no-cache");
     const { id, rest } = need("body").send(kinds.fetch, 0, [method, url.split("#", 1)[0], redirect].concat(fields), body);
     if (rest) { // the answer may come, and be passed on, while the body is still going out
       const owner = host.owner();

@@ -1,6 +1,6 @@
 // Request and Response, of the Fetch standard as Cloudflare's runtime has it.
 (host, need) => {
-  const { kinds, refuse, tag, unsupported } = need("core");
+  const { kinds, bytesOf, refuse, tag, unsupported } = need("core");
   const { fieldsFrom, headersOver, find } = need("headers");
   const bodies = need("body");
   const internal = {}; // as a constructor's first argument, makes the second its state
@@ -49,12 +49,13 @@
   function requestState(input, init) {
     init = dictionary(init);
     const base = input instanceof Request ? stateOf(input) : { url: absolute(input), method: "GET", redirect: "follow", fields: [], body: null };
-    const { method, headers, redirect } = init;
+    const { method, headers, redirect, cache } = init;
     const signal = init instanceof Request ? stateOf(init).signal : init.signal;
     const state = {
       url: base.url,
       method: method === undefined ? base.method : methodOf(method),
       redirect: redirect === undefined ? base.redirect : `${redirect}`,
+      cache: cache === undefined ? base.cache : `${cache}`,
       signal: signal === undefined ? base.signal : signal,
       fields: headers === undefined ? base.fields.slice() : fieldsFrom(headers),
       immutable: false,
@@ -64,16 +65,14 @@
       throw new TypeError('Invalid redirect value, must be one of "follow" or "manual".');
     }
     if (state.signal && !(state.signal instanceof need("events").AbortSignal)) throw new TypeError("The signal must be an AbortSignal.");
-    if (!isMessage(init) && init.cache !== undefined) unsupported("The cache option");
+    if (state.cache !== undefined && state.cache !== "no-store" && state.cache !== "no-cache") unsupported(`The cache mode "${state.cache}"`);
     if (!isMessage(init) && init.integrity) unsupported("The integrity option");
-    const bodiless = state.method === "GET" || state.method === "HEAD";
     const given = isMessage(init) ? stateOf(init).body : init.body;
-    if (given === undefined) {
-      if (!bodiless) state.body = base.body?.move() ?? null;
-    } else if (given !== null) {
-      if (bodiless) throw new TypeError("Request with a GET or HEAD method cannot have a body.");
-      state.body = isMessage(init) ? given.move() : bodies.extract(given, state.fields);
-    }
+    if (given === null || given === undefined && !base.body) return state;
+    if (state.method === "GET" || state.method === "HEAD") throw new TypeError("Request with a GET or HEAD method cannot have a body.");
+    if (given === undefined) state.body = base.body.move();
+    else if (!isMessage(init)) state.body = bodies.extract(given, state.fields);
+    else (state.body = given).mustBeUsable(); // shared, so that either request may be the one to use it
     return state;
   }
 
@@ -82,6 +81,7 @@
     get method() { return stateOf(this).method; }
     get url() { return stateOf(this).url; }
     get redirect() { return stateOf(this).redirect; }
+    get cache() { return stateOf(this).cache; }
     get signal() { return stateOf(this).signal ??= new (need("events").AbortController)().signal; }
     get integrity() { return ""; }
     get keepalive() { return false; }
@@ -118,7 +118,7 @@
       state.fields = fieldsFrom(headers);
     }
     if (state.status === 200 || !nullBodyStatuses.includes(state.status)) state.body = bodies.extract(body, state.fields);
-    else if (body !== undefined && body !== null && body !== "") {
+    else if (body !== undefined && body !== null && body !== "" && bytesOf(body)?.length !== 0) {
       throw new TypeError("Response with null body status (101, 204, 205, or 304) cannot have a body.");
     }
     return state;

@@ -43,7 +43,9 @@
     }
 
     async list(options = undefined) {
-      const after = options?.cursor ? host.decode(Uint8Array.fromHex(`${options.cursor}`), "utf-8", false) : "";
+      const cursor = `${options?.cursor || ""}`;
+      if (cursor.length % 2 || /[^0-9a-f]/.test(cursor)) throw new Error("KV LIST failed: the cursor is not one that list() gave.");
+      const after = host.decode(Uint8Array.fromHex(cursor), "utf-8", false);
       const { number, texts } = await answerTo(host.send(kinds.list, +options?.limit || MAX_LISTING, 0, 0, [this.#name, `${options?.prefix ?? ""}`, after]));
       const page = { keys: texts.map((name) => ({ name })), list_complete: number === 1, cacheStatus: null };
       if (!page.list_complete) page.cursor = new Uint8Array(host.encode(texts.at(-1))).toHex();

@@ -42,5 +42,9 @@
   // invoke calls an optional method, and gives its outcome as a promise.
   const invoke = async (object, name, ...args) => { await object[name]?.(...args); };
 
-  return { Queue, deferred, rejected, ignore, invoke };
+  function mustBeMethods(object, names) {
+    for (const name of names) if (object[name] !== undefined && typeof object[name] !== "function") throw new TypeError(`"${name}" must be a function.`);
+  }
+
+  return { Queue, deferred, rejected, ignore, invoke, mustBeMethods };
 }

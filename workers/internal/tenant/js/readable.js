@@ -1,7 +1,7 @@
 // ReadableStream, of the Streams standard, without readers that bring their own buffer.
 (host, need) => {
   const { bytesOf, refuse, tag, unsupported } = need("core");
-  const { Queue, deferred, rejected, ignore, invoke } = need("queue");
+  const { Queue, deferred, rejected, ignore, invoke, mustBeMethods } = need("queue");
   const lockedError = () => new TypeError("This ReadableStream is currently locked to a reader.");
 
   class State {
@@ -15,10 +15,12 @@
     pulling = false;
     pullAgain = false;
     content; // of the body that the stream stands for
+    ofBody = false; // whether it is made for a body, or a branch of such a stream
     length = -1;
 
     constructor(source, strategy) {
       if (source.type !== undefined && source.type !== "bytes") throw new TypeError(`"${source.type}" is not a type of ReadableStream.`);
+      mustBeMethods(source, ["pull", "cancel"]);
       this.source = source;
       this.queue = new Queue(strategy, source.type ? 0 : 1);
       this.controller = new ReadableStreamDefaultController(this);
@@ -47,7 +49,7 @@
 
     enqueue(value) {
       if (!this.open) throw new TypeError("This ReadableStream is closed.");
-      if (this.source.type && !(value = bytesOf(value)?.slice())) throw new TypeError("A byte stream takes only bytes.");
+      if (this.source.type && !(value = bytesOf(value)?.slice())?.length) throw new TypeError("A byte stream takes only bytes, and at least one.");
       if (this.reads.length) this.reads.shift().resolve({ value, done: false });
       else {
         try {
@@ -146,11 +148,12 @@
 
   function tee(stream) {
     const reader = stream.getReader(), reasons = [], cancelled = deferred();
+    const { ofBody, length, source } = stateOf(stream);
     let reading;
     const each = (act) => branches.map(stateOf).filter((state) => state.open).forEach(act);
     const pull = () => reading ??= reader.read().then(({ value, done }) => {
       reading = undefined;
-      each((state) => done ? state.close() : state.enqueue(value));
+      each((state, i) => done ? state.close() : state.enqueue(i && (ofBody || source.type) ? bytesOf(value)?.slice() ?? value : value));
       if (done) cancelled.resolve();
     }, ignore);
     const branches = [0, 1].map((i) => new ReadableStream({
@@ -158,14 +161,14 @@
       cancel(reason) {
         reasons[i] = reason;
         if (0 in reasons && 1 in reasons) cancelled.resolve(reader.cancel(reasons));
-        return cancelled.promise;
+        return ofBody ? undefined : cancelled.promise; // scripts await this for a clone that they do not need
       },
     }, { highWaterMark: 0 }));
     reader.closed.catch((error) => {
       each((state) => state.fail(error));
       cancelled.resolve();
     });
-    for (const branch of branches) stateOf(branch).length = stateOf(stream).length;
+    for (const branch of branches) Object.assign(stateOf(branch), { ofBody, length });
     return branches;
   }
 
@@ -173,7 +176,7 @@
 
   class ReadableStream {
     #state;
-    constructor(source = {}, strategy = undefined) { this.#state = new State(source, strategy); }
+    constructor(source = undefined, strategy = undefined) { this.#state = new State(source ?? {}, strategy); }
     static { stateOf = (stream) => stream.#state; }
     get locked() { return this.#state.closed !== undefined; }
     cancel(reason = undefined) { return this.locked ? Promise.reject(lockedError()) : this.#state.cancel(reason); }

@@ -56,6 +56,7 @@
       },
       cancel: (reason) => (source ?? sourceOf(content)).cancel(reason),
     }, { highWaterMark: 0 });
+    stateOf(stream).ofBody = true;
     if (content instanceof ReadableStreamDefaultReader) stateOf(stream).length = lengthFor(content);
     else Object.assign(stateOf(stream), { content, length: typeof content === "string" ? -1 : content.length });
     return stream;

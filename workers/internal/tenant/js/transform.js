@@ -1,7 +1,7 @@
 // TransformStream, and the ready-made ones.
 (host, need) => {
-  const { bytesOf, tag } = need("core");
-  const { deferred, invoke } = need("queue");
+  const { bytesOf, tag, unsupported } = need("core");
+  const { deferred, invoke, mustBeMethods } = need("queue");
   const { ReadableStream, stateOf: readableState } = need("readable");
   const { WritableStream, stateOf: writableState } = need("writable");
 
@@ -9,7 +9,9 @@
     #readable;
     #writable;
 
-    constructor(transformer = {}, writableStrategy = undefined, readableStrategy = undefined) {
+    constructor(transformer = undefined, writableStrategy = undefined, readableStrategy = undefined) {
+      mustBeMethods(transformer ??= {}, ["transform", "flush", "cancel"]);
+      if (transformer.readableType !== undefined || transformer.writableType !== undefined) unsupported("A TransformStream with a type");
       const started = deferred();
       let wanted = deferred(); // resolved while the readable side wants more
       const stopWriting = (error) => {

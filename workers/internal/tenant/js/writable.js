@@ -1,7 +1,7 @@
 // WritableStream, of the Streams standard, and piping into one.
 (host, need) => {
   const { tag } = need("core");
-  const { Queue, deferred, rejected, ignore, invoke } = need("queue");
+  const { Queue, deferred, rejected, ignore, invoke, mustBeMethods } = need("queue");
   const lockedError = () => new TypeError("This WritableStream is currently locked to a writer.");
   const closedError = () => new TypeError("This WritableStream has been closed.");
 
@@ -10,6 +10,7 @@
     error;
     locked = false;
     closing = false;
+    sinkClosing = false; // which is too late to abort
     busy = true; // with start, a write or the close
     writes = []; // a deferred for each chunk in the queue
     closed = deferred();
@@ -19,6 +20,7 @@
     idle; // what an abort does once the sink is not busy
 
     constructor(sink, strategy) {
+      mustBeMethods(sink, ["write", "close", "abort"]);
       this.sink = sink;
       this.queue = new Queue(strategy, 1);
       this.controller = new WritableStreamDefaultController(this);
@@ -51,6 +53,7 @@
           if (this.queue.room > 0) this.ready.resolve();
         }, write.reject);
       } else if (this.closing) {
+        this.sinkClosing = true;
         this.run(invoke(this.sink, "close"), () => {
           if (this.state === "writable") this.state = "closed";
           this.closed.resolve();
@@ -97,6 +100,7 @@
       if (this.state !== "writable") return;
       this.aborted = { reason };
       this.aborter?.abort(reason);
+      if (this.sinkClosing) return this.closed.promise;
       this.fail(reason);
       if (this.busy) await new Promise((resolve) => { this.idle = resolve; });
       await invoke(this.sink, "abort", reason);
@@ -116,30 +120,38 @@
   }
 
   let stateOf;
-  const released = () => rejected(new TypeError("This WritableStream writer has been released.")).promise;
+  const releasedError = () => new TypeError("This WritableStream writer has been released.");
+  const released = () => rejected(releasedError()).promise;
 
   class WritableStreamDefaultWriter {
     #state;
+    #closed;
     constructor(stream) {
       if (stateOf(stream).locked) throw lockedError();
       this.#state = stateOf(stream);
       this.#state.locked = true;
     }
-    get closed() { return this.#state?.closed.promise ?? released(); }
+    get closed() {
+      if (!this.#state) return released();
+      if (!this.#closed) this.#state.closed.promise.then((this.#closed = deferred()).resolve, this.#closed.reject);
+      return this.#closed.promise;
+    }
     get ready() { return this.#state?.ready.promise ?? released(); }
     get desiredSize() { return { writable: this.#state.queue.room, closed: 0, errored: null }[this.#state.state]; }
     write(chunk = undefined) { return this.#state?.write(chunk) ?? released(); }
     close() { return this.#state?.close() ?? released(); }
     abort(reason = undefined) { return this.#state?.abort(reason) ?? released(); }
     releaseLock() {
-      if (this.#state) this.#state.locked = false;
+      if (!this.#state) return;
+      this.#state.locked = false;
       this.#state = undefined;
+      this.#closed?.reject(releasedError());
     }
   }
 
   class WritableStream {
     #state;
-    constructor(sink = {}, strategy = undefined) { this.#state = new State(sink, strategy); }
+    constructor(sink = undefined, strategy = undefined) { this.#state = new State(sink ?? {}, strategy); }
     static { stateOf = (stream) => stream.#state; }
     get locked() { return this.#state.locked; }
     getWriter() { return new WritableStreamDefaultWriter(this); }
@@ -153,21 +165,26 @@
     const reader = source.getReader(), writer = destination.getWriter();
     const from = need("readable").stateOf(source), to = stateOf(destination);
     from.disturbed = true;
-    let lastWrite, stopped = false;
+    let lastWrite, reading = false, stopped = false;
     const outcome = Promise.withResolvers(), onAbort = () => outcome.reject(signal.reason);
     if (signal?.aborted) onAbort();
     signal?.addEventListener("abort", onAbort);
     writer.closed.then(() => outcome.reject(closedError()), outcome.reject);
-    reader.closed.catch(outcome.reject);
+    // An end with nothing left to read is passed on even if the destination has no room.
+    reader.closed.then(() => reading || outcome.resolve(), outcome.reject);
     (async () => {
       for (await writer.ready; !stopped && !signal?.aborted; await writer.ready) {
+        reading = true;
         const { value, done } = await reader.read();
         if (done || stopped) return;
         lastWrite = writer.write(value).catch(outcome.reject);
+        reading = false;
+        if (from.state === "closed") return;
       }
     })().then(outcome.resolve, outcome.reject);
     try {
       await outcome.promise;
+      stopped = true;
       if (preventClose) await lastWrite; else await writer.close();
     } catch (error) {
       stopped = true;

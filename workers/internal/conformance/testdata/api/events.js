@@ -8,4 +8,5 @@ export default checks(
   () => heard((t, seen) => { const c = new AbortController(); t.addEventListener("a", () => { seen.push(1); c.abort(); }, { signal: c.signal }); }),
   () => { const t = new EventTarget(), e = new Event("a", { cancelable: true }); t.addEventListener("a", () => e.preventDefault()); return [t.dispatchEvent(e), e.defaultPrevented]; },
   () => { const e = new DOMException("text", "NotFoundError"); return [e.name, e.message, e.code, e instanceof Error, String(e), new DOMException().name, DOMException.ABORT_ERR]; },
+  () => { const e = new Event("a"); return [e.isTrusted, e.composed, e.eventPhase, e.timeStamp, e.returnValue]; },
 );

@@ -8,4 +8,5 @@ export default checks(
   () => each([{ kty: "oct", k: "-_8D" }, { kty: "RSA", k: "-_8D" }, { kty: "oct" }, { kty: "oct", k: "-_8D", alg: "HS512" }], async (jwk) => crypto.subtle.exportKey("raw", await crypto.subtle.importKey("jwk", jwk, algorithm, true, ["sign"]))),
   () => each([algorithm, { name: "HMAC", hash: "SHA-512" }, { ...algorithm, length: 128 }], async (a) => (await crypto.subtle.generateKey(a, true, ["sign"])).algorithm),
   () => new CryptoKey(),
+  () => each([{ ext: false }, { use: "enc" }, { key_ops: ["verify"] }, { key_ops: ["sign"], alg: "HS256", use: "sig" }], async (more) => (await crypto.subtle.importKey("jwk", { kty: "oct", k: "AQID", ...more }, { name: "HMAC", hash: "SHA-256" }, true, ["sign"])).type),
 );

@@ -9,4 +9,6 @@ export default checks(
   () => { const from = streamOf(); from.getReader(); return from.pipeTo(sink([])); },
   () => { const from = streamOf(); from.getReader(); return from.pipeThrough(new TransformStream()); },
   async () => (await drain((await fetch("http://shop.example/lines/3")).body.pipeThrough(new TextDecoderStream()))).join(""),
+  () => streamOf().pipeTo(new WritableStream({}, { highWaterMark: 0 })),
+  () => streamOf(1).pipeTo({}),
 );

@@ -8,4 +8,6 @@ export default checks(
   async () => { const [a, b] = streamOf(1, 2).tee(); a.cancel(); return drain(b); },
   () => each(new ReadableStream({ pull: (c) => c.error(new RangeError()) }).tee(), drain),
   () => each([[1, 2], (async function* () { yield "a"; })(), 5], (source) => drain(ReadableStream.from(source))),
+  async () => { const i = streamOf(1, 2).values(); return Promise.all([i.next(), i.next(), i.next(), i.return(5)]); },
+  async () => { const s = streamOf(1); await s.values().return(); return s.locked; },
 );

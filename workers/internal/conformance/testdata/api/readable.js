@@ -8,4 +8,6 @@ export default checks(
   async () => { const r = new ReadableStream({ pull() { throw new RangeError(); } }).getReader(); return [await attempt(() => r.read()), await attempt(() => r.closed)]; },
   () => drain(new ReadableStream({ start: () => Promise.reject(new RangeError()) })),
   () => { let c; new ReadableStream({ start(controller) { c = controller; } }); c.close(); return each([() => c.enqueue(1), () => c.close()], (f) => f()); },
+  () => new ReadableStream({ pull: 5 }),
+  () => new ReadableStream(null),
 );

@@ -12,4 +12,7 @@ export default checks(
   () => { const b = bytes(1).buffer; return [structuredClone(b, { transfer: [b] }), b.byteLength]; },
   () => structuredClone(new DOMException("text", "AbortError")),
   () => structuredClone(),
+  () => structuredClone(new Headers({ a: "1" })),
+  () => structuredClone({ [Symbol.toStringTag]: "Mine", a: 1 }),
+  () => structuredClone(new (class A extends Error { name = "A"; code = 1; })("m")).code,
 );

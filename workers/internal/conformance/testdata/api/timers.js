@@ -10,4 +10,6 @@ export default checks(
   async () => { const start = Date.now(); await sleep(20); return Date.now() - start >= 19; },
   async () => { const start = performance.now(); await sleep(20); return performance.now() - start >= 19; },
   () => queueMicrotask(5),
+  () => scheduler.wait(1),
+  () => scheduler.wait(60000, { signal: AbortSignal.timeout(1) }),
 );

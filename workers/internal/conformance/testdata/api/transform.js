@@ -9,4 +9,5 @@ export default checks(
   async () => { const { readable, writable } = new TransformStream(); let written = false; writable.getWriter().write(1).then(() => (written = true)); await sleep(5); const before = written; await readable.getReader().read(); await sleep(1); return [before, written]; },
   async () => { const { readable, writable } = new TransformStream(); await readable.cancel("why"); return writable.getWriter().write(1); },
   async () => { const { readable, writable } = new TransformStream(); await writable.abort(new RangeError()); return drain(readable); },
+  () => new TransformStream({ readableType: "bytes" }),
 );

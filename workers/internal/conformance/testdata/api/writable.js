@@ -7,4 +7,6 @@ export default checks(
   async () => { const w = new WritableStream().getWriter(); await w.close(); return [await attempt(() => w.write(1)), await attempt(() => w.close())]; },
   async () => { const s = new WritableStream(), w = s.getWriter(); return [s.locked, await each(["getWriter", "close", "abort"], (m) => s[m]()), w.releaseLock(), s.locked, await attempt(() => w.write(1))]; },
   async () => { let signal; await new WritableStream({ start(c) { signal = c.signal; } }).abort("why"); return [signal.aborted, signal.reason]; },
+  () => { const w = new WritableStream().getWriter(), closed = w.closed; w.releaseLock(); return closed; },
+  async () => { const log = []; let finish; const w = new WritableStream({ close: () => new Promise((resolve) => (finish = resolve)), abort: () => log.push("abort") }).getWriter(), closing = w.close(); await sleep(1); const aborting = w.abort("late"); finish(); return [await closing, await aborting, log]; },
 );
