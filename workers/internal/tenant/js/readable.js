@@ -148,7 +148,8 @@
 
   function tee(stream) {
     const reader = stream.getReader(), reasons = [], cancelled = deferred();
-    const { ofBody, length, source } = stateOf(stream);
+    const { ofBody, content, source } = stateOf(stream);
+    const length = typeof content === "string" ? host.encode(content).byteLength : stateOf(stream).length;
     let reading;
     const each = (act) => branches.map(stateOf).filter((state) => state.open).forEach(act);
     const pull = () => reading ??= reader.read().then(({ value, done }) => {

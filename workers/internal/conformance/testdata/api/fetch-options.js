@@ -10,4 +10,5 @@ export default checks(
   () => new Request(shop, { signal: null }).signal.aborted,
   async () => (await fetch(shop, { method: "POST", body: "abc", headers: { "content-length": "99" } })).json(),
   async () => (await fetch(shop, { method: "POST", body: new Response("abc").clone().body })).json(),
+  async () => (await fetch(shop, { method: "POST", body: new Response("thé").body.tee()[0] })).json(),
 );

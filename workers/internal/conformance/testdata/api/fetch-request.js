@@ -6,7 +6,7 @@ export default checks(
   ({ env }) => sent(env.REMOTE),
   () => sent(new Request("http://shop.example/", { method: "PUT", body: "first" }), { body: "second" }),
   () => sent("http://shop.example/", { headers: { host: "other.example" } }),
-  () => sent("http://shop.example/a%2Fb/[c]d?e=%zz"),
+  () => sent("http://shop.example/a%2Fb/[c]|d?e=%zz"),
   () => each(["/relative", "ftp://shop.example/", "", undefined], fetch),
   () => fetch("http://shop.example/", { body: "x" }),
 );

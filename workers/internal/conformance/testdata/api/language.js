@@ -7,4 +7,6 @@ export default checks(
   () => Promise.allSettled([1, Promise.reject(2)]),
   () => { class Counter { static #n = 0; static next() { return ++this.#n; } } return Counter.next()?.toFixed?.(1) ?? "none"; },
   () => [bytes(251, 255).toBase64({ alphabet: "base64url" }), Uint8Array.fromHex("00ff")],
+  () => Array.fromAsync(streamOf(1, 2)),
+  () => ["b", "A", "a", "C"].sort((x, y) => x.localeCompare(y)),
 );

@@ -1,7 +1,7 @@
 const ascii = Array.from({ length: 95 }, (_, i) => String.fromCharCode(32 + i)).join("");
 const after = (part, value, base = "http://a/") => { const u = new URL(base); u[part] = value; return u[part]; };
 export default checks(
-  () => after("pathname", ascii.replace("^", "")),
+  () => after("pathname", ascii),
   () => after("search", ascii),
   () => after("search", ascii, "x://a/"),
   () => after("hash", ascii),
