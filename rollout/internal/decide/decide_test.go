@@ -107,3 +107,13 @@ func TestALedgerCountsEachRequestOnce(t *testing.T) {
 	}
 	assert.Len(t, l.runs, maxRuns)
 }
+
+// In the last stage the old version serves no more, so waiting would never settle it.
+func TestOneStallUnderTheOldVersionHoldsNoCheapChange(t *testing.T) {
+	even := func(requests uint64, each float64) Sample {
+		return Sample{Requests: requests, Cost: float64(requests) * each, CostSquares: float64(requests) * each * each}
+	}
+	old := even(1000, 20e-6).Plus(even(1, 0.5))
+	assert.Equal(t, Verdict{Result: Pass}, Compare(even(100_000, 20e-6), old, defaults))
+	assert.Equal(t, Hold, Compare(even(100_000, 2e-3), old, defaults).Result, "the stall excuses no cost beyond the slack")
+}

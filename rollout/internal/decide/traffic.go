@@ -121,6 +121,10 @@ func excess(candidate, control Sample, t Tolerance, side, surprise float64) (fai
 		side*math.Hypot(candidate.reach((1+side)/2, surprise), control.reach((1-side)/2, surprise))
 	cost = candidate.meanCost() - t.CostRatio*control.meanCost() - t.CostSlack.Seconds() +
 		side*math.Sqrt(2*surprise)*math.Hypot(candidate.costError(), t.CostRatio*control.costError())
+	if side > 0 {
+		// However uncertain one stall makes the control's cost, it is not below zero.
+		cost = min(cost, candidate.meanCost()-t.CostSlack.Seconds()+math.Sqrt(2*surprise)*candidate.costError())
+	}
 	return failures, cost
 }
 
