@@ -20,9 +20,9 @@ func startCoraza(lab *servers.Lab) (*servers.Server, error) {
 	return lab.Start("coraza", func(address string) (*exec.Cmd, error) { return exec.Command(self, "-coraza", address), nil })
 }
 
-// serveCoraza is net/http with the OWASP rules and nothing else: it answers from memory, and inspects no response body.
+// serveCoraza is net/http with the OWASP rules and nothing else: it answers from memory, and inspects no response.
 func serveCoraza(address string) error {
-	firewall, err := peer.New(1, "SecRuleEngine On\nSecResponseBodyAccess Off\n")
+	firewall, err := peer.NewForRequests()
 	if err != nil {
 		return err
 	}

@@ -1,24 +1,19 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"path/filepath"
-	"strings"
 
 	"github.com/foreshore-go/foreshore/bench/internal/report"
 	"github.com/foreshore-go/foreshore/bench/internal/servers"
-	"github.com/foreshore-go/foreshore/bench/internal/traffic"
 )
 
 const (
 	defendedTarget = 15
 	pages          = 4096
 	// A turn takes each server a few seconds, since the kernel counts in hundredths.
-	ownTurn, corazaTurn = 50_000, 2_500
+	ownTurn, corazaTurn = 25_000, 1_000
 )
 
 const cacheableOrigin = `access_log origin.log;
@@ -31,75 +26,6 @@ const defendedNode = `{version: 1, node: {access_log: %s, reverse_dns: off, over
   floods: {mode: log}, ratelimits: [{id: all, requests: 100000000, period: 1s}], waf: {crs: {mode: block, paranoia: 1}%s}%s}]}`
 
 const ownRule = `, rules: [{id: script, expression: 'cf.bot_management.score lt 2 and http.request.uri.path eq "/login"', action: block}]`
-
-// shoppers makes up browsers' requests for a fixed set of pages. All else in a request is new.
-type shoppers struct {
-	traffic.Visitor
-	paths []string
-}
-
-func newShoppers() *shoppers {
-	s := &shoppers{Visitor: traffic.NewVisitor(1)}
-	for range pages {
-		s.paths = append(s.paths, (&url.URL{Path: s.Path()}).EscapedPath())
-	}
-	return s
-}
-
-func (s *shoppers) request(path string) []byte {
-	e := s.Get()
-	if _, query, has := strings.Cut(e.Target, "?"); has {
-		path += "?" + query
-	}
-	text := bytes.NewBufferString("GET " + path + " HTTP/1.1\r\nHost: shop.example\r\n")
-	_ = e.Header.Write(text) // a buffer cannot fail
-	return append(text.Bytes(), "\r\n"...)
-}
-
-// contender is a server with its own copy of the one stream of requests.
-type contender struct {
-	lab           *servers.Lab
-	server        *servers.Server
-	visitors      *shoppers
-	connections   int
-	sent, blocked int
-}
-
-// send returns the microseconds of CPU for each request that was served. The rules' false alarms count only as cost.
-func (c *contender) send(count int, path func(i int) string) (float64, error) {
-	requests := make([][]byte, count)
-	for i := range requests {
-		requests[i] = c.visitors.request(path(i))
-	}
-	outcome, err := c.lab.Send(c.server, requests, c.connections)
-	if err != nil {
-		return 0, err
-	}
-	served := 0
-	for _, status := range outcome.Statuses {
-		if status == http.StatusOK {
-			served++
-		} else if status != http.StatusForbidden {
-			return 0, fmt.Errorf("%s answered %d", c.server.Name, status)
-		}
-	}
-	if c.sent, c.blocked = c.sent+count, c.blocked+count-served; served < count*95/100 {
-		return 0, fmt.Errorf("%s served only %d of %d requests", c.server.Name, served, count)
-	}
-	return float64(outcome.CPU.Microseconds()) / float64(served), nil
-}
-
-func (c *contender) turn(count int) func() (float64, error) {
-	return func() (float64, error) {
-		return c.send(count, func(int) string { return c.visitors.Pick(c.visitors.paths...) })
-	}
-}
-
-// fill asks for each page several times, as a false alarm may stop one request.
-func (c *contender) fill() error {
-	_, err := c.send(4*pages, func(i int) string { return c.visitors.paths[i%pages] })
-	return err
-}
 
 func measureDefendedHits(r *report.Report, rounds, connections int) error {
 	lab, err := servers.NewLab(bodySize)
@@ -118,15 +44,19 @@ func measureDefendedHits(r *report.Report, rounds, connections int) error {
 	if err := errors.Join(peerErr, nodeErr, fullErr); err != nil {
 		return err
 	}
+	paths := newPages()
 	enter := func(server *servers.Server) *contender {
-		return &contender{lab: lab, server: server, visitors: newShoppers(), connections: connections}
+		return &contender{lab: lab, server: server, pages: paths, connections: connections}
 	}
 	coraza, ours, full := enter(peer), enter(node), enter(fullNode)
-	if err := errors.Join(ours.fill(), full.fill()); err != nil {
+	if err := errors.Join(ours.fill(), full.fill(), coraza.checkBlocks(), ours.checkBlocks(), full.checkBlocks()); err != nil {
 		return err
 	}
 	costs, err := lab.HitCosts(rounds, coraza.turn(corazaTurn), ours.turn(ownTurn), full.turn(ownTurn))
 	if err != nil {
+		return err
+	}
+	if err := errors.Join(ours.checkAgreesWith(coraza), full.checkAgreesWith(coraza), ours.checkCounts(), full.checkCounts()); err != nil {
 		return err
 	}
 	r.Section("1 KB behind the OWASP rules, for requests never seen before: CPU a request")
@@ -134,7 +64,7 @@ func measureDefendedHits(r *report.Report, rounds, connections int) error {
 	r.Figure("a hit in edge-node, with a rate limit and flood detection", costs[1], "µs")
 	r.Figure("and bot scoring, a rule of its own and the access log", costs[2], "µs")
 	r.AtLeast("Coraza against edge-node", costs[0]/costs[1], defendedTarget, "×")
-	r.Figure("false alarms in Coraza", 100*float64(coraza.blocked)/float64(coraza.sent), "%")
-	r.Figure("false alarms in edge-node", 100*float64(ours.blocked)/float64(ours.sent), "%")
+	r.Figure("Coraza against edge-node with all of those", costs[0]/costs[2], "×")
+	r.Figure("false alarms, the same in all three", 100*coraza.blockedShare(), "%")
 	return nil
 }

@@ -25,19 +25,23 @@ func main() {
 	connections := flag.Int("connections", 64, "clients' connections")
 	onlyDNS := flag.Bool("dns", false, "measure only DNS")
 	onlyHits := flag.Bool("hits", false, "measure only cache hits behind the OWASP rules")
+	onlyProxy := flag.Bool("proxy", false, "measure only proxying")
 	coraza := flag.String("coraza", "", "be the peer, on this address")
 	flag.Parse()
 	if *coraza != "" {
 		log.Fatal(serveCoraza(*coraza))
 	}
 	report.Run("node", func(r *report.Report) error {
-		if *onlyHits {
+		traffic := servers.Load{Path: "/products/", Targets: 4096, Duration: *duration, Connections: *connections}
+		switch {
+		case *onlyHits:
 			return measureDefendedHits(r, *rounds, *connections)
+		case *onlyProxy:
+			return measure(r, *rounds, traffic)
 		}
 		if err := measureDNS(r, *rounds); err != nil || *onlyDNS {
 			return err
 		}
-		traffic := servers.Load{Path: "/products/", Targets: 4096, Duration: *duration, Connections: *connections}
 		if err := measure(r, *rounds, traffic); err != nil {
 			return err
 		}

@@ -63,12 +63,17 @@ func originConnectionsOf(lab *servers.Lab, node *servers.Server) (originConnecti
 	var status struct {
 		Connections originConnections `json:"origin_connections"`
 	}
+	err := readStatus(lab, node, &status)
+	return status.Connections, err
+}
+
+func readStatus[T any](lab *servers.Lab, node *servers.Server, status *T) error {
 	output, err := exec.Command(filepath.Join(lab.Dir, "edge-node"), "status", "--json", "--data-dir", filepath.Join(lab.Dir, node.Name+".data")).Output()
 	if err == nil {
-		err = json.Unmarshal(output, &status)
+		err = json.Unmarshal(output, status)
 	}
 	if err != nil {
-		return originConnections{}, fmt.Errorf("reading the status of %s: %w", node.Name, err)
+		return fmt.Errorf("reading the status of %s: %w", node.Name, err)
 	}
-	return status.Connections, nil
+	return nil
 }
