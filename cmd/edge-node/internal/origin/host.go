@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/directio"
 )
 
 // hostKey keeps apart the connections, and the TLS sessions, that were made under different settings.
@@ -102,6 +104,7 @@ func (h *host) dial(ctx context.Context, security *tls.Config) (socket, stream n
 	if err != nil {
 		return nil, nil, notConnected(Unreachable, err)
 	}
+	socket = directio.Wrap(socket)
 	if stream = socket; security != nil {
 		secure := tls.Client(socket, security)
 		if err := secure.HandshakeContext(ctx); err != nil {

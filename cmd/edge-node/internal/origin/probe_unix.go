@@ -5,6 +5,8 @@ package origin
 import (
 	"errors"
 	"syscall"
+
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/directio"
 )
 
 // newProbedSend returns a function that writes the head if nothing waits to be read on the socket.
@@ -30,7 +32,7 @@ func newProbedSend(c *conn) func(wait bool) error {
 			return true
 		}
 		probed = true
-		if _, err := syscall.Read(int(fd), stray[:]); errors.Is(err, syscall.EAGAIN) { // Go's sockets never block
+		if _, err := directio.Receive(fd, stray[:]); errors.Is(err, syscall.EAGAIN) { // Go's sockets never block
 			sendErr = c.writeHead()
 		}
 		return sendErr != nil || !waits

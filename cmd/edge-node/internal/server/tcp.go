@@ -12,6 +12,7 @@ import (
 
 	"github.com/pires/go-proxyproto"
 
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/directio"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/fastlane"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/ja4"
 	"github.com/foreshore-go/foreshore/internal/clientip"
@@ -99,7 +100,7 @@ func (s *Server) admitTCP(socket *net.TCPConn) net.Conn {
 		return nil
 	}
 	node := &s.opts.Node
-	c := &tcpConn{Conn: socket, socket: socket, client: client, sendTimeout: node.Timeouts.Send}
+	c := &tcpConn{Conn: directio.Wrap(socket), socket: socket, client: client, sendTimeout: node.Timeouts.Send}
 	limitUnsent(socket)
 	peer, _ := socket.RemoteAddr().(*net.TCPAddr)
 	client.isProxy = clientip.Trusted(node.TrustedProxies).Contains(peer.AddrPort().Addr())
