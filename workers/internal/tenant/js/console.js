@@ -8,9 +8,10 @@
   const member = (object, name, depth) => Object.getOwnPropertyDescriptor(object, name)?.get ? "[Getter]" : inspect(object[name], depth);
 
   function inspect(value, depth) {
-    if (typeof value === "string") return JSON.stringify(value);
+    if (typeof value === "string") return `"${value}"`; // not escaped, or the log would not know a secret in it
     if (typeof value === "bigint") return `${value}n`;
     if (typeof value === "function") return `[Function: ${value.name || "anonymous"}]`;
+    if (value instanceof Error && "cause" in value && depth <= MAX_DEPTH) return `${value} (cause: ${member(value, "cause", depth + 1)})`;
     if (typeof value !== "object" || value === null || value instanceof Error || value instanceof RegExp) return String(value);
     if (typeof value.toJSON === "function") return inspect(value.toJSON(), depth + 1);
     const kind = Array.isArray(value) ? "" : value[Symbol.toStringTag] ?? "";
@@ -36,11 +37,11 @@
 
   // The levels are those of Go's log/slog.
   const at = (level) => (...args) => host.log(level, format(args), args.find((arg) => arg instanceof Error)?.stack);
-  const console = { debug: at(-4), log: at(0), info: at(0), dir: at(0), table: at(0), warn: at(4), error: at(8) };
+  const console = { debug: at(-4), log: at(0), info: at(0), dir: at(0), dirxml: at(0), table: at(0), warn: at(4), error: at(8) };
   console.trace = (...args) => host.log(0, format(args), new Error().stack);
   console.assert = (holds, ...args) => { if (!holds) at(8)("Assertion failed", ...args); };
   // These only shape a terminal's output, or read a clock that stands still.
-  for (const name of ["clear", "count", "countReset", "group", "groupCollapsed", "groupEnd", "time", "timeEnd", "timeLog"]) console[name] = () => {};
+  for (const name of ["clear", "count", "countReset", "group", "groupCollapsed", "groupEnd", "time", "timeEnd", "timeLog", "timeStamp"]) console[name] = () => {};
 
   return { console, format };
 }

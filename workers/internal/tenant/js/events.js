@@ -23,6 +23,7 @@
     get returnValue() { return !this.#state.prevented; }
     get defaultPrevented() { return this.#state.prevented; }
     preventDefault() { this.#state.prevented = this.#state.cancelable; }
+    composedPath() { return this.#state.currentTarget ? [this.#state.currentTarget] : []; }
     stopPropagation() {}
     stopImmediatePropagation() { this.#state.stopped = true; }
   }

@@ -14,10 +14,12 @@
       host.hold(owner, true);
       rest.then(() => host.hold(owner, false));
     }
+    const failure = new TypeError(); // made while the script's frames are on the stack
     try {
       return fetched(await (signal ? need("events").unlessAborted(signal, answerTo(id), () => host.cancel(id)) : answerTo(id)), signal);
     } catch (error) {
-      throw signal?.aborted ? error : new TypeError(error.message);
+      if (signal?.aborted) throw error;
+      throw Object.defineProperty(failure, "message", { value: error.message, writable: true, configurable: true });
     }
   }
 

@@ -87,7 +87,7 @@
     get keepalive() { return false; }
     clone() { return new Request(internal, cloneOf(stateOf(this))); }
   }
-  refuse(Request.prototype, "request", ["cf"]);
+  refuse(Request.prototype, "request", ["cf", "fetcher"]);
   tag(Request);
 
   const nullBodyStatuses = [204, 205, 304];
