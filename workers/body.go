@@ -26,8 +26,7 @@ type body struct {
 	// Guarded by exchange.mu.
 	read, reading, taken bool
 
-	decoded     io.Reader
-	releaseSlot func()
+	decoded io.ReadCloser
 }
 
 // close does not wait, as closing can mean reading.
@@ -91,8 +90,8 @@ func (x *exchange) discard(id int64) {
 	if b := x.bodies[id]; b != nil && !b.taken {
 		delete(x.bodies, id)
 		b.close()
-		if b.releaseSlot != nil {
-			b.releaseSlot()
+		if b.decoded != nil {
+			go b.decoded.Close()
 		}
 	}
 }
@@ -126,33 +125,13 @@ func (x *exchange) prepareRead(m *wire.Message) (operation, error) {
 }
 
 func (x *exchange) readDecoded(ctx context.Context, b *body, into []byte) (n int, err error) {
+	x.mu.Lock()
 	if b.decoded == nil {
-		if b.coding == coding.Brotli {
-			release, err := x.worker.reserveCoder(ctx)
-			if err != nil {
-				return 0, err
-			}
-			x.mu.Lock()
-			b.releaseSlot = release
-			x.mu.Unlock()
-		}
-		b.decoded = b.coding.Decode(b.reader)
+		b.decoded = x.worker.windows.Decode(ctx, b.coding, b.reader)
 	}
+	x.mu.Unlock()
 	for n == 0 && err == nil {
 		n, err = b.decoded.Read(into)
 	}
 	return n, err
-}
-
-// reserveCoder waits until the Worker may have another Brotli coder. The end of ctx releases it too.
-func (w *Worker) reserveCoder(ctx context.Context) (release func(), err error) {
-	if err := takeSlot(ctx, w.coderSlots); err != nil {
-		return nil, err
-	}
-	stop := context.AfterFunc(ctx, func() { <-w.coderSlots })
-	return func() {
-		if stop() {
-			<-w.coderSlots
-		}
-	}, nil
 }

@@ -43,6 +43,7 @@ func (w *Worker) serve(rw http.ResponseWriter, r *http.Request, next http.Handle
 		next.ServeHTTP(rw, r)
 	default:
 		w.report(f, &x.visit)
+		x.upload.abandon(rw, r)
 		status, message := f.page()
 		w.script.ErrorPage(rw, r, status, message)
 	}

@@ -105,6 +105,7 @@ func (rt *Runtime) unload(in *instance) {
 	s := in.sandbox
 	rt.detach(in)
 	delete(s.instances, in.id)
+	s.leaving[in.id] = in
 	go s.send(&wire.Message{Kind: wire.Unload, Tenant: in.id})
 	if s.standing != trusted && len(s.instances) == 0 && !s.withdrawn {
 		rt.withdraw(s)

@@ -10,6 +10,7 @@ import (
 
 const (
 	maxKVReads   = 1000 // for one request
+	maxKVKey     = 512
 	maxKVValue   = 8 << 20
 	maxKVListing = 1000
 )
@@ -19,6 +20,9 @@ func (x *exchange) prepareKV(m *wire.Message) (operation, error) {
 	store := w.script.KV[m.Text(0)]
 	if store == nil {
 		return nil, fmt.Errorf("there is no KV binding %q", m.Text(0))
+	}
+	if len(m.Text(1)) > maxKVKey || len(m.Text(2)) > maxKVKey {
+		return nil, fmt.Errorf("a KV key, prefix or cursor has more than %d bytes", maxKVKey)
 	}
 	if err := x.spend(&x.kvReads, maxKVReads, "KV reads"); err != nil {
 		return nil, err

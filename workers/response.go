@@ -67,6 +67,8 @@ func (x *exchange) deliver(rw http.ResponseWriter, r *http.Request, res *respons
 			_ = control.Flush()
 			_ = r.Body.Close()
 		}()
+	} else if b == nil || b.inline != nil {
+		x.upload.abandon(rw, r)
 	}
 	rw.WriteHeader(res.status)
 	if b != nil && !bodiless && res.status != http.StatusNoContent {
@@ -108,14 +110,9 @@ func (x *exchange) copyBody(rw http.ResponseWriter, r *http.Request, res *respon
 	defer context.AfterFunc(r.Context(), b.close)()
 	from, to := io.Reader(b.reader), coding.Identity.Encode(rw)
 	if b.coding != res.coding {
-		if b.coding == coding.Brotli {
-			release, err := x.worker.reserveCoder(r.Context())
-			if err != nil {
-				return err
-			}
-			defer release()
-		}
-		from, to = b.coding.Decode(from), res.coding.Encode(rw)
+		plain := x.worker.windows.Decode(r.Context(), b.coding, b.reader)
+		defer func() { go plain.Close() }()
+		from, to = plain, res.coding.Encode(rw)
 	}
 	control := http.NewResponseController(rw)
 	flush := func() {

@@ -16,7 +16,7 @@ import (
 
 // roundTrip sends a subrequest to the next handler, another site or the network.
 func (x *exchange) roundTrip(ctx context.Context, sub *subrequest) (*http.Response, error) {
-	r, err := sub.request()
+	r, err := sub.request(ctx, x.worker.windows)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (x *exchange) route(u *url.URL) (handler http.Handler, own bool) {
 	return nil, host == canonical.Host(visited.Host)
 }
 
-func (sub *subrequest) request() (*http.Request, error) {
+func (sub *subrequest) request(ctx context.Context, windows *coding.Windows) (*http.Request, error) {
 	u, err := parseURL(sub.url)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func (sub *subrequest) request() (*http.Request, error) {
 	if b := sub.body; b != nil && b.length != 0 {
 		r.Body, r.ContentLength = b.reader, b.length
 		if b.coding != coding.Identity && b.coding != coding.Of(r.Header) {
-			r.Body, r.ContentLength = b.coding.DecodeCloser(b.reader), -1
+			r.Body, r.ContentLength = windows.Decode(ctx, b.coding, b.reader), -1
 		}
 		r.Trailer = b.announced
 	}

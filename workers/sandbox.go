@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,6 +28,7 @@ type sandbox struct {
 
 	// Guarded by Runtime.mu.
 	instances map[int64]*instance
+	leaving   map[int64]*instance // unloaded, but perhaps still computing
 	users     int
 	withdrawn bool
 
@@ -40,7 +42,8 @@ type sandbox struct {
 func newSandbox(rt *Runtime, st standing) *sandbox {
 	s := &sandbox{
 		runtime: rt, standing: st, started: make(chan struct{}),
-		instances: map[int64]*instance{}, exchanges: map[int64]*exchange{}, faulted: map[int64]*failure{},
+		instances: map[int64]*instance{}, leaving: map[int64]*instance{},
+		exchanges: map[int64]*exchange{}, faulted: map[int64]*failure{},
 	}
 	s.killed, s.kill = context.WithCancel(context.Background())
 	return s
@@ -114,7 +117,10 @@ func (s *sandbox) receive(m *wire.Message) error {
 func (s *sandbox) receiveForInstance(m *wire.Message) {
 	rt := s.runtime
 	rt.mu.Lock()
-	in := s.instances[m.Tenant]
+	in := cmp.Or(s.instances[m.Tenant], s.leaving[m.Tenant])
+	if m.Kind == wire.Done {
+		delete(s.leaving, m.Tenant)
+	}
 	rt.mu.Unlock()
 	if in == nil {
 		return

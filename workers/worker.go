@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/foreshore-go/foreshore/workers/internal/coding"
 	"github.com/foreshore-go/foreshore/workers/internal/wire"
 )
 
@@ -17,7 +18,7 @@ import (
 const (
 	maxRequests     = 1024
 	maxKVOperations = 16
-	maxCoders       = 64 // a Brotli window takes up to 16 MiB
+	maxWindows      = 128 << 20 // of the Brotli bodies being decoded
 )
 
 // Worker is a script that has loaded. It is safe for concurrent use.
@@ -28,8 +29,9 @@ type Worker struct {
 	redactor *strings.Replacer
 	counters counters
 
-	calls               atomic.Int64
-	kvSlots, coderSlots chan struct{}
+	calls   atomic.Int64
+	kvSlots chan struct{}
+	windows *coding.Windows
 
 	// Guarded by runtime.mu.
 	instance   *instance
@@ -40,7 +42,7 @@ type Worker struct {
 func newWorker(rt *Runtime, script Script) *Worker {
 	return &Worker{
 		runtime: rt, script: script, log: rt.opts.Logger.With("worker", script.Name), redactor: script.redactor(),
-		kvSlots: make(chan struct{}, maxKVOperations), coderSlots: make(chan struct{}, maxCoders),
+		kvSlots: make(chan struct{}, maxKVOperations), windows: coding.NewWindows(maxWindows),
 	}
 }
 
@@ -96,12 +98,21 @@ func (w *Worker) failureIn(m *wire.Message) *failure {
 	return &failure{cause: wire.Cause(m.Number), detail: w.logText(m.Text(0)), stack: w.logText(m.Text(1))}
 }
 
-// logText cuts after it redacts, or the cut could leave the start of a secret.
+// logText redacts secrets, and the start of one where a long text was cut.
 func (w *Worker) logText(text string) string {
-	if text = w.redactor.Replace(text); len(text) > wire.MaxLogLine {
-		return strings.ToValidUTF8(text[:wire.MaxLogLine], "") + "…"
+	if len(text) < wire.MaxLogLine {
+		return w.redactor.Replace(text)
 	}
-	return text
+	text = w.redactor.Replace(text[:wire.MaxLogLine])
+	end := len(text)
+	for _, secret := range w.script.Secrets {
+		for start := max(len(text)-len(secret), 0); start < end; start++ {
+			if strings.HasPrefix(secret, text[start:]) {
+				end = start
+			}
+		}
+	}
+	return strings.ToValidUTF8(text[:end], "") + "…"
 }
 
 func (w *Worker) report(f *failure, visit *visit) {

@@ -37,7 +37,7 @@ var (
 		"modernc.org/libquickjs", "modernc.org/libc", "modernc.org/mathutil", "modernc.org/memory", "github.com/dustin/go-humanize",
 		"github.com/google/uuid", "github.com/remyoudompheng/bigfft", "github.com/mattn/go-isatty", "github.com/ncruces/go-strftime",
 		"github.com/nlnwa/whatwg-url", "github.com/bits-and-blooms/bitset", "github.com/andybalholm/brotli",
-		"golang.org/x/net", "golang.org/x/sys", "golang.org/x/text",
+		"golang.org/x/net", "golang.org/x/sync", "golang.org/x/sys", "golang.org/x/text",
 	}
 	s3Client = []string{
 		"github.com/minio/minio-go/v7", "github.com/cespare/xxhash/v2", "github.com/dustin/go-humanize", "github.com/google/uuid",

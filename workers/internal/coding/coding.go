@@ -56,39 +56,6 @@ func AcceptOnlyKnown(h http.Header) {
 	h["Accept-Encoding"] = []string{strings.Join(kept, ", ")}
 }
 
-// Decode returns the plain bytes. It reads nothing until it is read.
-func (c Coding) Decode(from io.Reader) io.Reader {
-	switch c {
-	case Gzip:
-		return &gzipReader{from: from}
-	case Brotli:
-		return brotli.NewReader(from)
-	}
-	return from
-}
-
-// DecodeCloser is Decode for a body that must be closed.
-func (c Coding) DecodeCloser(from io.ReadCloser) io.ReadCloser {
-	return struct {
-		io.Reader
-		io.Closer
-	}{c.Decode(from), from}
-}
-
-type gzipReader struct {
-	from  io.Reader
-	plain *gzip.Reader
-}
-
-func (g *gzipReader) Read(p []byte) (n int, err error) {
-	if g.plain == nil {
-		if g.plain, err = gzip.NewReader(g.from); err != nil {
-			return 0, err
-		}
-	}
-	return g.plain.Read(p)
-}
-
 // Encoder takes plain bytes. Closing it does not close what it writes to.
 type Encoder interface {
 	io.WriteCloser

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"sync/atomic"
 	"unsafe"
 
@@ -21,17 +20,23 @@ func (vm *VM) newRuntime() uintptr {
 	return qjs.XJS_NewRuntime2(vm.tls, functions, 0)
 }
 
-// A heap is the memory of one VM.
+// A heap is the memory of one VM. Its size is what it has touched and not given back, so that the
+// gaps between blocks count too.
 type heap struct {
 	allocator memory.Allocator
-	// The allocator rounds up to a power of two, but the rest of a large block is never touched.
-	large map[uintptr]int64
-	size  atomic.Int64
-	peak  int64 // since freed memory last went back to the system
+	large     map[uintptr]int64 // the allocator rounds up to a power of two, but the rest is never touched
+	pages     map[uintptr]pageUse
+	live      int64 // in blocks
+	size      atomic.Int64
+	peak      int64 // since freed memory last went back to the system
 }
 
+// A pageUse describes one of the allocator's pages of small blocks.
+type pageUse struct{ blocks, touched int32 }
+
 const (
-	largeBlock = 32 << 10
+	pageSize   = 64 << 10
+	largeBlock = 16 << 10
 	// Freed memory that is kept for reuse, while a script runs and while it is idle.
 	busySlack, idleSlack = 32 << 20, 1 << 20
 )
@@ -39,35 +44,70 @@ const (
 func (h *heap) sizeOf(block uintptr) int64 {
 	size := int64(memory.UintptrUsableSize(block))
 	if size > largeBlock {
-		return cmp.Or(h.large[block], size)
+		return h.large[block]
 	}
 	return size
 }
 
-// resize returns the block's new place, and the heap's new size.
-func (h *heap) resize(old uintptr, size int64) (block uintptr, total int64, err error) {
-	before := h.sizeOf(old)
-	if before > largeBlock && 0 < size && size < before { // in place, it would keep its pages
-		if block, err = h.allocator.UintptrMalloc(int(size)); err == nil {
-			copy(bytesAt(block, int(size)), bytesAt(old, int(size)))
-			err = h.allocator.UintptrFree(old)
-		}
-	} else {
-		block, err = h.allocator.UintptrRealloc(old, int(size))
-	}
+func (h *heap) allocate(size int64) (uintptr, error) {
+	block, err := h.allocator.UintptrMalloc(int(size))
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
-	if before > largeBlock {
-		delete(h.large, old)
-	}
-	if size > largeBlock {
+	growth := size
+	if usable := memory.UintptrUsableSize(block); usable > largeBlock {
 		h.large[block] = size
+	} else {
+		size = int64(usable)
+		page, end := block&^(pageSize-1), int32(block%pageSize)+int32(usable)
+		use := h.pages[page]
+		growth = int64(max(end-use.touched, 0))
+		h.pages[page] = pageUse{use.blocks + 1, max(use.touched, end)}
 	}
-	total = h.size.Add(h.sizeOf(block) - before)
-	h.peak = max(h.peak, total)
+	h.live += size
+	h.peak = max(h.peak, h.size.Add(growth))
+	return block, nil
+}
+
+func (h *heap) free(block uintptr) {
+	size, page := h.sizeOf(block), block&^(pageSize-1)
+	h.live -= size
+	if use, small := h.pages[page]; !small {
+		delete(h.large, block)
+		h.size.Add(-size)
+	} else if use.blocks--; use.blocks > 0 {
+		h.pages[page] = use
+	} else {
+		delete(h.pages, page)
+		h.size.Add(-int64(use.touched))
+	}
+	_ = h.allocator.UintptrFree(block) // what cannot be unmapped now goes with the VM
 	h.trim(busySlack)
-	return block, total, nil
+}
+
+// resize takes 0 for no block, and gives 0 for no size.
+func (h *heap) resize(old uintptr, size int64) (block uintptr, err error) {
+	before := h.sizeOf(old)
+	switch {
+	case before <= largeBlock && 0 < size && size <= before:
+		return old, nil
+	case before > largeBlock && before <= size && size <= int64(memory.UintptrUsableSize(old)):
+		h.large[old] = size
+		h.live += size - before
+		h.peak = max(h.peak, h.size.Add(size-before))
+		return old, nil
+	case size > 0: // even to shrink, or the block would keep its pages
+		if block, err = h.allocate(size); err != nil {
+			return 0, err
+		}
+	}
+	if old != 0 {
+		if block != 0 {
+			copy(bytesAt(block, int(size)), bytesAt(old, int(before)))
+		}
+		h.free(old)
+	}
+	return block, nil
 }
 
 func (h *heap) trim(slack int64) {
@@ -99,20 +139,32 @@ func reallocate(tls *libc.TLS, state, block uintptr, size qjs.Tsize_t) uintptr {
 	}
 	vm := vmOf(tls)
 	before := vm.heap.sizeOf(block)
-	if room := vm.limit - vm.Size() + before; int64(size) < 0 || int64(size) > max(room, before) {
+	if int64(size) < 0 || int64(size) > max(vm.Room(), largeBlock)+before || vm.exhausted && int64(size) > before {
 		return vm.exhaust()
 	}
-	block, total, err := vm.heap.resize(block, int64(size))
+	block, err := vm.heap.resize(block, int64(size))
 	if err != nil {
 		return vm.exhaust()
 	}
-	at[qjs.TJSMallocState](state).Fmalloc_size = qjs.Tsize_t(total)
-	if vm.runtime != 0 {
+	if vm.Room() < 0 {
+		vm.exhaust()
+	}
+	at[qjs.TJSMallocState](state).Fmalloc_size = qjs.Tsize_t(vm.heap.live)
+	if vm.runtime != 0 && size > 0 {
 		// Left alone, QuickJS would look for cycles only after growing by half, past the limit.
 		threshold := &at[qjs.TJSRuntime](vm.runtime).Fmalloc_gc_threshold
-		*threshold = min(*threshold, qjs.Tsize_t(total+vm.limit)/2)
+		*threshold = min(*threshold, qjs.Tsize_t(vm.heap.live+max(vm.Room()/2, vm.limit/64)))
 	}
 	return block
+}
+
+// Room returns the bytes by which the heap may still grow.
+func (vm *VM) Room() int64 { return vm.limit - vm.Size() }
+
+// Exhaust ends the script for want of memory.
+func (vm *VM) Exhaust() error {
+	vm.exhaust()
+	return ErrOutOfMemory
 }
 
 // exhaust ends the script, since one that caught the error would go on with half-built objects.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"unsafe"
 
 	"modernc.org/libc"
@@ -12,16 +13,16 @@ import (
 // requests share would let one fetch in the name of the other's visitor.
 type Owner int64
 
-// QuickJS has no hook for this. But it reads a promise's constructor just before anything waits for
-// it, and runs jobs in the order in which it queued them.
+// QuickJS has no hook for this. But it reads a promise's constructor just before an await, each
+// reaction has a function of its own to bear a mark, and jobs run in the order of their queue.
 type jobs struct {
 	owner     Owner
 	queue     []Owner // of the jobs up to lastKnown
 	lastKnown uintptr
 	promise   Value // the class
+	then      Value // as the language has it
+	mark      qjs.TJSAtom
 	watched   []watch
-	waiters   map[uintptr]*waiter // by each of its functions
-	owned     map[Owner]map[*waiter]struct{}
 }
 
 // A watch is a pending promise that the running job may have begun to wait for.
@@ -30,28 +31,23 @@ type watch struct {
 	last    [2]uintptr // of its reactions to fulfilment and to rejection, before that
 }
 
-// A waiter is a pair of reactions, each known by a function that is made for it alone.
-type waiter struct {
-	owner     Owner
-	functions [2]Value
-}
-
 // Owner returns the owner of the running code.
 func (vm *VM) Owner() Owner { return vm.jobs.owner }
 
-// SetOwner sets the owner of the calls that follow. No jobs may be waiting.
-func (vm *VM) SetOwner(owner Owner) { vm.jobs.owner = owner }
-
-// Forget drops an owner. What still waits for it will run for whoever settles the promise.
-func (vm *VM) Forget(owner Owner) {
-	for w := range vm.jobs.owned[owner] {
-		vm.dropWaiter(w)
+// SetOwner sets the owner of the code that runs from here on.
+func (vm *VM) SetOwner(owner Owner) {
+	if owner == vm.jobs.owner {
+		return
 	}
-	delete(vm.jobs.owned, owner)
+	vm.noteWaiters()
+	vm.noteJobs()
+	vm.jobs.owner = owner
+	if vm.OwnerChanged != nil {
+		vm.OwnerChanged(owner)
+	}
 }
 
 func (vm *VM) watchPromises() {
-	vm.jobs.waiters, vm.jobs.owned = map[uintptr]*waiter{}, map[Owner]map[*waiter]struct{}{}
 	global := Value(qjs.XJS_GetGlobalObject(vm.tls, vm.context))
 	defer vm.Free(global)
 	vm.jobs.promise = vm.Get(global, "Promise")
@@ -63,10 +59,23 @@ func (vm *VM) watchPromises() {
 		qjs.XJS_DefinePropertyGetSet(vm.tls, vm.context, prototype.raw(), qjs.EJS_ATOM_constructor, getter, setter, qjs.MJS_PROP_CONFIGURABLE)
 		return Undefined.raw()
 	})
+	vm.jobs.then = vm.Get(prototype, "then")
+	vm.withCopy("then", func(name uintptr) qjs.TJSValue {
+		then := qjs.XJS_NewCFunction2(vm.tls, vm.context, pointerTo(callThen), name, 2, qjs.EJS_CFUNC_generic, 0)
+		qjs.XJS_DefinePropertyValueStr(vm.tls, vm.context, prototype.raw(), name, then, qjs.MJS_PROP_CONFIGURABLE|qjs.MJS_PROP_WRITABLE)
+		return Undefined.raw()
+	})
+	vm.withCopy("owner", func(name uintptr) qjs.TJSValue {
+		vm.jobs.mark = qjs.XJS_NewAtom(vm.tls, vm.context, name)
+		return Undefined.raw()
+	})
 }
 
 // setConstructor does what assigning over an inherited value would.
 func setConstructor(tls *libc.TLS, context uintptr, this qjs.TJSValue, _ int32, args uintptr) qjs.TJSValue {
+	if *at[Value](args) == vmOf(tls).jobs.promise {
+		return Undefined.raw() // as polyfills do, which would remove the getter
+	}
 	value := qjs.XDupValue(tls, context, *at[qjs.TJSValue](args))
 	if qjs.XJS_DefinePropertyValue(tls, context, this, qjs.EJS_ATOM_constructor, value, qjs.MJS_PROP_C_W_E) < 0 {
 		return thrown.raw()
@@ -79,12 +88,26 @@ const maxWatched = 1 << 16
 
 func getConstructor(tls *libc.TLS, _ uintptr, this qjs.TJSValue, _ int32, _ uintptr) qjs.TJSValue {
 	vm := vmOf(tls)
+	vm.watch(Value(this))
+	return vm.Keep(vm.jobs.promise).raw()
+}
+
+// callThen is for subclasses, which have a constructor of their own.
+func callThen(tls *libc.TLS, context uintptr, this qjs.TJSValue, _ int32, args uintptr) qjs.TJSValue {
+	vm := vmOf(tls)
+	vm.watch(Value(this))
+	return qjs.XJS_Call(tls, context, vm.jobs.then.raw(), this, 2, args)
+}
+
+func (vm *VM) watch(promise Value) {
 	j := &vm.jobs
-	if data := vm.pending(Value(this)); data != nil && j.owner != 0 && len(j.watched) < maxWatched {
-		lists := &data.Fpromise_reactions
-		j.watched = append(j.watched, watch{vm.Keep(Value(this)), [2]uintptr{lists[0].Fprev, lists[1].Fprev}})
+	if n := len(j.watched); j.owner == 0 || n >= maxWatched || n > 0 && j.watched[n-1].promise == promise {
+		return
 	}
-	return vm.Keep(j.promise).raw()
+	if data := vm.pending(promise); data != nil {
+		lists := &data.Fpromise_reactions
+		j.watched = append(j.watched, watch{vm.Keep(promise), [2]uintptr{lists[0].Fprev, lists[1].Fprev}})
+	}
 }
 
 func (vm *VM) pending(promise Value) *qjs.TJSPromiseData {
@@ -97,24 +120,41 @@ func (vm *VM) pending(promise Value) *qjs.TJSPromiseData {
 
 func next(link uintptr) uintptr { return at[qjs.Tlist_head](link).Fnext }
 
-// A then has a function that resolves its result, and an await a handler that resumes it.
-func identity(resolve, handler qjs.TJSValue) Value {
-	if Value(resolve).isObject() {
-		return Value(resolve)
+// markable returns the function that was made for one reaction alone: for a then, what resolves
+// its result, and for an await, what resumes it. Neither runs any script when it is marked.
+func (vm *VM) markable(resolve, handler qjs.TJSValue) (function qjs.TJSValue, found bool) {
+	for _, function := range [...]qjs.TJSValue{resolve, handler} {
+		switch qjs.XJS_GetClassID(vm.tls, function) {
+		case qjs.EJS_CLASS_PROMISE_RESOLVE_FUNCTION, qjs.EJS_CLASS_ASYNC_FUNCTION_RESOLVE, qjs.EJS_CLASS_ASYNC_FUNCTION_REJECT, qjs.EJS_CLASS_C_FUNCTION_DATA:
+			return function, true
+		}
 	}
-	return Value(handler)
+	return function, false
 }
 
-// noteWaiters marks what began to wait during the last job, and still does.
+// markOf returns 0 if there is none.
+func (vm *VM) markOf(function qjs.TJSValue) Owner {
+	const size = int(unsafe.Sizeof(qjs.TJSPropertyDescriptor{}))
+	out := vm.tls.Alloc(size)
+	defer vm.tls.Free(size)
+	if qjs.XJS_GetOwnProperty(vm.tls, vm.context, out, function, vm.jobs.mark) <= 0 {
+		return 0
+	}
+	found := at[qjs.TJSPropertyDescriptor](out)
+	owner := Owner(Value(found.Fvalue).Int())
+	for _, v := range [...]qjs.TJSValue{found.Fvalue, found.Fgetter, found.Fsetter} {
+		vm.Free(Value(v))
+	}
+	return owner
+}
+
+// noteWaiters marks what has begun to wait since it last looked, and still does.
 func (vm *VM) noteWaiters() {
 	j := &vm.jobs
 	for _, watched := range j.watched {
 		if data := vm.pending(watched.promise); data != nil {
-			end := uintptr(unsafe.Pointer(&data.Fpromise_reactions[0]))
-			for links := [2]uintptr{next(watched.last[0]), next(watched.last[1])}; links[0] != end; links = [2]uintptr{next(links[0]), next(links[1])} {
-				if !vm.addWaiter(links) {
-					break // an earlier watch of the same promise has covered the rest
-				}
+			for i, last := range watched.last {
+				vm.markReactions(next(last), uintptr(unsafe.Pointer(&data.Fpromise_reactions[i])), i == 0)
 			}
 		}
 		vm.Free(watched.promise)
@@ -122,31 +162,17 @@ func (vm *VM) noteWaiters() {
 	j.watched = j.watched[:0]
 }
 
-func (vm *VM) addWaiter(links [2]uintptr) bool {
-	j := &vm.jobs
-	w := &waiter{owner: j.owner}
-	for i, link := range links {
+func (vm *VM) markReactions(first, end uintptr, toFulfilment bool) {
+	for link := first; link != end && vm.Stopped() == nil; link = next(link) {
 		reaction := at[qjs.TJSPromiseReactionData](link)
-		w.functions[i] = identity(reaction.Fresolving_funcs[0], reaction.Fhandler)
-		if !w.functions[i].isObject() || j.waiters[w.functions[i].address()] != nil {
-			return false
+		function, found := vm.markable(reaction.Fresolving_funcs[0], reaction.Fhandler)
+		if !found || !toFulfilment && function == reaction.Fresolving_funcs[0] { // which both reactions share
+			continue
 		}
-	}
-	for _, function := range w.functions {
-		j.waiters[vm.Keep(function).address()] = w // kept, so that its address is not used again
-	}
-	if j.owned[w.owner] == nil {
-		j.owned[w.owner] = map[*waiter]struct{}{}
-	}
-	j.owned[w.owner][w] = struct{}{}
-	return true
-}
-
-func (vm *VM) dropWaiter(w *waiter) {
-	delete(vm.jobs.owned[w.owner], w)
-	for _, function := range w.functions {
-		delete(vm.jobs.waiters, function.address())
-		vm.Free(function)
+		if vm.markOf(function) != 0 {
+			return // an earlier watch of the same promise has covered the rest
+		}
+		qjs.XJS_DefinePropertyValue(vm.tls, vm.context, function, vm.jobs.mark, Number(int64(vm.jobs.owner)).raw(), 0)
 	}
 }
 
@@ -162,11 +188,8 @@ func (vm *VM) noteJobs() {
 		owner := j.owner
 		if at[qjs.TJSJobEntry](link).Fargc == reactionArguments {
 			args := at[[reactionArguments]qjs.TJSValue](link + unsafe.Sizeof(qjs.TJSJobEntry{}))
-			if function := identity(args[0], args[2]); function.isObject() {
-				if w := j.waiters[function.address()]; w != nil {
-					owner = w.owner
-					vm.dropWaiter(w)
-				}
+			if function, found := vm.markable(args[0], args[2]); found {
+				owner = cmp.Or(vm.markOf(function), owner)
 			}
 		}
 		j.queue, j.lastKnown = append(j.queue, owner), link
@@ -182,7 +205,8 @@ func (vm *VM) RunJobs() error {
 		if len(j.queue) == 0 {
 			break
 		}
-		j.owner, j.queue = j.queue[0], j.queue[1:]
+		vm.SetOwner(j.queue[0])
+		j.queue = j.queue[1:]
 		if qjs.XJS_ExecutePendingJob(vm.tls, vm.runtime, 0) < 0 {
 			vm.Free(Value(qjs.XJS_GetException(vm.tls, vm.context))) // only a finalizer's job can throw
 		}

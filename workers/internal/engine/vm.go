@@ -28,6 +28,8 @@ type VM struct {
 	// Rejected, if set, hears of each promise that is rejected with no handler, and again with
 	// handled set if it gets one later.
 	Rejected func(promise, reason Value, handled bool)
+	// OwnerChanged, if set, hears when code begins to run for another owner.
+	OwnerChanged func(Owner)
 
 	tls              *libc.TLS
 	runtime, context uintptr
@@ -58,7 +60,7 @@ func pointerTo[F any](function F) uintptr { return *(*uintptr)(unsafe.Pointer(&f
 
 // New returns a VM with the language's own globals and no others.
 func New(memoryLimit int64, stackDepth int) (*VM, error) {
-	vm := &VM{tls: libc.NewTLS(), limit: memoryLimit, heap: heap{large: map[uintptr]int64{}}}
+	vm := &VM{tls: libc.NewTLS(), limit: memoryLimit, heap: heap{large: map[uintptr]int64{}, pages: map[uintptr]pageUse{}}}
 	vms.Store(vm.tls, vm)
 	if vm.runtime = vm.newRuntime(); vm.runtime != 0 {
 		qjs.XJS_SetMaxStackSize(vm.tls, vm.runtime, qjs.Tsize_t(stackDepth))

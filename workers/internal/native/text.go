@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 	"unsafe"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/foreshore-go/foreshore/workers/internal/engine"
 )
@@ -24,7 +26,7 @@ func (n natives) encode(args *engine.Arguments) (buffer engine.Value, err error)
 func (n natives) latin1(args *engine.Arguments) (engine.Value, error) {
 	buffer := engine.Undefined
 	n.WithBytes(args[0], func(text []byte) {
-		if data, err := charmap.ISO8859_1.NewEncoder().Bytes(text); err == nil {
+		if data, err := n.convert(text, charmap.ISO8859_1.NewEncoder()); err == nil {
 			buffer = n.NewBuffer(data)
 		}
 	})
@@ -47,7 +49,7 @@ func (n natives) decode(args *engine.Arguments) (text engine.Value, err error) {
 	}
 	n.WithBytes(args[0], func(data []byte) {
 		if name != "utf-8" || !utf8.Valid(data) {
-			data, err = convert(data, from, fatal)
+			data, err = n.toUTF8(data, from, fatal)
 		}
 		if err == nil {
 			text = n.NewString(unsafe.String(unsafe.SliceData(data), len(data))) // which copies it
@@ -56,13 +58,39 @@ func (n natives) decode(args *engine.Arguments) (text engine.Value, err error) {
 	return text, err
 }
 
-func convert(data []byte, from encoding.Encoding, fatal bool) ([]byte, error) {
-	text, err := from.NewDecoder().Bytes(data)
-	if err == nil && fatal {
+var errInvalidText = errors.New("the bytes are not valid in their encoding")
+
+func (n natives) toUTF8(data []byte, from encoding.Encoding, fatal bool) ([]byte, error) {
+	if fatal && from == unicode.UTF8 {
+		return nil, errInvalidText
+	}
+	text, err := n.convert(data, from.NewDecoder())
+	if err == nil && fatal && bytes.ContainsRune(text, utf8.RuneError) {
 		// Only what had nothing replaced comes back the same.
-		if back, err := from.NewEncoder().Bytes(text); err != nil || !bytes.Equal(back, data) {
-			return nil, errors.New("the bytes are not valid in their encoding")
+		if back, err := n.convert(text, from.NewEncoder()); err != nil || !bytes.Equal(back, data) {
+			return nil, errInvalidText
 		}
 	}
 	return text, err
+}
+
+// convert works in pieces, so that the script's limits hold here too.
+func (n natives) convert(data []byte, how transform.Transformer) ([]byte, error) {
+	const piece = 256 << 10
+	var converted []byte
+	for {
+		if err := n.Stopped(); err != nil {
+			return nil, err
+		}
+		if int64(len(converted)) > n.Room() {
+			return nil, n.Exhaust()
+		}
+		converted = slices.Grow(converted, min(len(data), piece)+2*utf8.UTFMax)
+		space := converted[len(converted):cap(converted)]
+		written, read, err := how.Transform(space[:min(len(space), piece)], data, true)
+		converted, data = converted[:len(converted)+written], data[read:]
+		if !errors.Is(err, transform.ErrShortDst) {
+			return converted, err
+		}
+	}
 }

@@ -1,7 +1,9 @@
 package native
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/nlnwa/whatwg-url/url"
@@ -9,10 +11,43 @@ import (
 	"github.com/foreshore-go/foreshore/workers/internal/engine"
 )
 
-// maxURL bounds a URL, its base and each part that is set, in bytes.
-const maxURL = 128 << 10
+// The parser's time grows with the square of the last two, and visitors choose URLs.
+const (
+	maxURL       = 128 << 10 // bytes, also of a base and of each part that is set
+	maxAuthority = 4 << 10
+	maxSegments  = 512
+)
 
-var errLongURL = fmt.Errorf("a URL has more than %d bytes", maxURL)
+var (
+	errLongURL       = fmt.Errorf("a URL has more than %d bytes", maxURL)
+	errLongAuthority = fmt.Errorf("a URL's host, user and password have more than %d bytes", maxAuthority)
+	errDeepPath      = fmt.Errorf("a URL's path has more than %d segments", maxSegments)
+
+	ignoredInURL   = strings.NewReplacer("\t", "", "\r", "", "\n", "")
+	authorityOfURL = regexp.MustCompile(`(?i)^[\x00- ]*(?:(?:https?|wss?|ftp|file):|(?:[a-z0-9+.-]+:)?[/\\]{2})[/\\]*([^/?#]*)`)
+)
+
+func checkPath(path string) error {
+	if strings.Count(path, "/")+strings.Count(path, `\`) > maxSegments+2 {
+		return errDeepPath
+	}
+	return nil
+}
+
+func checkShape(text string) error {
+	if end := strings.IndexAny(text, "?#"); end >= 0 {
+		text = text[:end]
+	}
+	if len(text) > maxAuthority {
+		if match := authorityOfURL.FindStringSubmatch(ignoredInURL.Replace(text)); match != nil && len(match[1]) > maxAuthority {
+			return errLongAuthority
+		}
+	}
+	if strings.HasPrefix(text, "data:") && !strings.HasPrefix(text, "data:/") { // whose path has no segments
+		return nil
+	}
+	return checkPath(text)
+}
 
 func (n natives) urlText(v engine.Value) (text string, err error) {
 	n.WithBytes(v, func(data []byte) {
@@ -53,6 +88,9 @@ func (n natives) parseURL(args *engine.Arguments) (engine.Value, error) {
 			return n.NewStrings(parts), nil
 		}
 	}
+	if err := cmp.Or(checkShape(text), checkShape(base)); err != nil {
+		return engine.Undefined, err
+	}
 	return n.partsAfter(func() (*url.Url, error) { return url.ParseRef(base, text) }), nil
 }
 
@@ -66,10 +104,20 @@ func (n natives) changeURL(args *engine.Arguments) (engine.Value, error) {
 	if err != nil {
 		return engine.Undefined, err
 	}
+	const pathname = 7
+	part := min(max(args[1].Int(), 1), int64(len(setters)-1))
+	if part < pathname && len(text) > maxAuthority {
+		err = errLongAuthority
+	} else if part == pathname {
+		err = checkPath(text)
+	}
+	if err := cmp.Or(err, checkShape(href)); err != nil {
+		return engine.Undefined, err
+	}
 	return n.partsAfter(func() (*url.Url, error) {
 		u, err := url.Parse(href)
 		if err == nil {
-			setters[min(max(args[1].Int(), 1), int64(len(setters)-1))](u, text)
+			setters[part](u, text)
 		}
 		return u, err
 	}), nil

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -73,11 +74,12 @@ func (t *tenant) forgetCall(x *exchange, id int64) {
 	}
 }
 
-// turn runs the script for one event of x, until it has nothing left to do but wait. x pays for all
-// of it, since reading the CPU clock for each promise job would cost more than most jobs do.
+// turn runs the script for one event of x, until it has nothing left to do but wait.
 func (t *tenant) turn(x *exchange, event func() error) {
 	var ended []*exchange
-	used, err := t.watched(t.spec.CPUTime-x.cpu, func() error {
+	t.refusals = 0
+	err := t.watched(t.spec.CPUTime, func() error {
+		t.chargeOwner(engine.Owner(x.id))
 		t.vm.SetOwner(engine.Owner(x.id))
 		if err := event(); err != nil {
 			return err
@@ -94,13 +96,8 @@ func (t *tenant) turn(x *exchange, event func() error) {
 		}
 		return nil
 	})
-	x.cpu += used
-	if err == nil && x.cpu > t.spec.CPUTime && t.exchanges[x.id] != nil {
-		// Many short turns can add up without the watchdog ever seeing one.
-		err = t.limitError(engine.ErrInterrupted, wire.OutOfCPU)
-	}
 	if err != nil {
-		ended = append(ended, t.abort(x, err)...)
+		ended = append(ended, t.abort(cmp.Or(t.meter.payer, x), err)...)
 	}
 	for _, over := range ended {
 		t.send(&wire.Message{Kind: wire.Done, Exchange: over.id, Number: int64(over.cpu), Length: t.memory()})
@@ -127,7 +124,6 @@ func (t *tenant) nextOver() *exchange {
 // end rejects the calls that x leaves behind, as another request may be waiting on one.
 func (t *tenant) end(x *exchange) error {
 	delete(t.exchanges, x.id)
-	defer t.vm.Forget(engine.Owner(x.id))
 	if len(x.pending) == 0 {
 		return nil
 	}
@@ -140,7 +136,7 @@ func (t *tenant) end(x *exchange) error {
 			delete(t.calls, id)
 			t.send(&wire.Message{Kind: wire.Abort, Exchange: x.id, Call: id})
 		}
-		why := t.vm.NewStrings([]string{"the request that began this operation has ended"})
+		why := t.vm.NewStrings([]string{errEnded.Error()})
 		if err := t.call(t.settle, engine.Number(id), engine.Number(outcome), why); err != nil {
 			return err
 		}

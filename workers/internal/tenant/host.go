@@ -19,6 +19,10 @@ func (t *tenant) newHost() engine.Value {
 	vm.Define(host, "part", func(args *engine.Arguments) (engine.Value, error) { return t.loadPart(vm.String(args[0])) })
 	vm.Define(host, "now", func(*engine.Arguments) (engine.Value, error) { return engine.Number(t.now.UnixMilli()), nil })
 	vm.Define(host, "owner", func(*engine.Arguments) (engine.Value, error) { return engine.Number(int64(vm.Owner())), nil })
+	vm.Define(host, "resume", func(args *engine.Arguments) (engine.Value, error) {
+		vm.SetOwner(engine.Owner(args[0].Int()))
+		return engine.Undefined, nil
+	})
 	vm.Define(host, "send", t.hostSend)
 	vm.Define(host, "fail", t.hostFail)
 	vm.Define(host, "hold", t.hostHold)
@@ -32,18 +36,29 @@ func (t *tenant) newHost() engine.Value {
 	return host
 }
 
-var errTopLevel = errors.New("fetch, timers and KV can be used only while handling a request, not at the top level")
+var (
+	errTopLevel = errors.New("fetch, timers and KV can be used only while handling a request, not at the top level")
+	errEnded    = errors.New("the request that began this operation has ended")
+)
+
+// maxRefusals is how often in a turn the remains of ended requests get an error for their I/O. That
+// lets a queue that requests share move on. After it they get no answer, which ends a loop that retries.
+const maxRefusals = 64
 
 // current returns the exchange that the script is running for, or nil if that has ended.
 func (t *tenant) current() (*exchange, error) {
 	if t.vm.Owner() == 0 {
 		return nil, errTopLevel
 	}
-	return t.exchanges[int64(t.vm.Owner())], nil
+	if x := t.exchanges[int64(t.vm.Owner())]; x != nil || t.refusals >= maxRefusals {
+		return x, nil
+	}
+	t.refusals++
+	return nil, errEnded
 }
 
 // hostSend is send(kind, number, body, length, texts, data). It returns the ID of a call, or 0 if
-// there will be no answer. An error in that case would set a loop that retries spinning.
+// there will be no answer.
 func (t *tenant) hostSend(args *engine.Arguments) (engine.Value, error) {
 	x, err := t.current()
 	if x == nil {

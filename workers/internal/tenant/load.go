@@ -26,14 +26,14 @@ func (t *tenant) load() (err error) {
 			t.closeRealm()
 		}
 	}()
-	vm.Rejected = t.noteRejection
+	vm.Rejected, vm.OwnerChanged = t.noteRejection, t.chargeOwner
 	t.advanceClock(time.Now())
 
 	var (
 		core   engine.Value
 		module engine.Module
 	)
-	if _, err := t.watched(parseTime+time.Duration(len(t.source))*parseTimePerByte, func() (err error) {
+	if err := t.watched(parseTime+time.Duration(len(t.source))*parseTimePerByte, func() (err error) {
 		if core, err = t.startCore(); err == nil {
 			module, err = vm.CompileModule(t.spec.File, t.source)
 		}
@@ -41,7 +41,7 @@ func (t *tenant) load() (err error) {
 	}); err != nil {
 		return err
 	}
-	_, err = t.watched(max(t.spec.CPUTime, minTopLevelTime), func() error {
+	return t.watched(max(t.spec.CPUTime, minTopLevelTime), func() error {
 		exports, err := vm.RunModule(module)
 		if err != nil {
 			return err
@@ -51,7 +51,6 @@ func (t *tenant) load() (err error) {
 		}
 		return t.runJobs()
 	})
-	return err
 }
 
 func (t *tenant) startCore() (engine.Value, error) {

@@ -26,6 +26,7 @@ type tenant struct {
 	lastCall int64
 	now      time.Time // what the script's clock says
 	alarm    *time.Timer
+	meter    meter
 }
 
 // A realm is a run of the script, from its top level on.
@@ -38,6 +39,7 @@ type realm struct {
 	timers          []timer // the first is due first
 	rejections      []rejection
 	topLevelLogs    int
+	refusals        int // in this turn, of I/O for requests that have ended
 }
 
 func startTenant(s *sandbox, load *wire.Message) *tenant {
@@ -83,6 +85,8 @@ func (t *tenant) run() {
 			m := t.inbox.take()
 			if m != nil && m.Kind == wire.Unload {
 				t.closeRealm()
+				t.send(&wire.Message{Kind: wire.Done})
+				t.flush()
 				return
 			}
 			if m != nil {

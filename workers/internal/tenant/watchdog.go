@@ -1,9 +1,9 @@
 package tenant
 
 import (
-	"runtime"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/foreshore-go/foreshore/workers/internal/engine"
@@ -36,7 +36,7 @@ type run struct {
 	tenant   *tenant
 	vm       *engine.VM
 	clock    threadClock
-	deadline time.Duration // on that clock
+	deadline atomic.Int64 // on that clock
 
 	ticks         int
 	stray         int64 // at the second tick
@@ -71,31 +71,22 @@ func (w *watchdog) remove(vm *engine.VM) {
 	delete(w.vms, vm)
 }
 
-// watched runs work with a budget of CPU time, and returns what it used.
-func (t *tenant) watched(budget time.Duration, work func() error) (used time.Duration, err error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	w, clock := t.sandbox.watchdog, currentThreadClock()
-	start := clock.total()
-	r := &run{tenant: t, vm: t.vm, clock: clock, deadline: start + budget}
-
+func (w *watchdog) begin(r *run) {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.runs[r], w.active = struct{}{}, true
 	if w.asleep {
 		w.asleep = false
 		w.wake <- struct{}{}
 	}
-	w.mu.Unlock()
-	defer func() {
-		w.mu.Lock()
-		delete(w.runs, r)
-		w.mu.Unlock()
-		if err == nil && r.verdict != 0 {
-			err = engine.ErrInterrupted // just as it finished
-		}
-		used, err = clock.total()-start, t.limitError(err, r.verdict)
-	}()
-	return 0, work()
+}
+
+// end returns why the run was interrupted, or 0.
+func (w *watchdog) end(r *run) wire.Cause {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.runs, r)
+	return r.verdict
 }
 
 // inspect reports whether there is reason to look again.
@@ -116,7 +107,7 @@ func (w *watchdog) inspect() bool {
 			}
 			r.sentence(wire.OutOfMemory, now)
 		}
-		if now > r.deadline {
+		if now > time.Duration(r.deadline.Load()) {
 			r.sentence(wire.OutOfCPU, now)
 		}
 		if r.verdict != 0 {

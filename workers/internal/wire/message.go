@@ -45,7 +45,7 @@ const (
 	Loaded                   // Length: bytes of memory
 	Respond                  // Number: status. Texts: encoding mode, fields. Body
 	Fail                     // Number: Cause. Texts: message, stack. With no Exchange, loading failed
-	Done                     // Number: nanoseconds of CPU. Length: bytes of memory
+	Done                     // Number: nanoseconds of CPU. Length: bytes of memory. With no Exchange, the tenant is unloaded
 	Log                      // Number: slog level. Texts: line, stack
 	Fault                    // Number: Cause. Texts: message. The tenant has spoilt the process
 	Discard                  // Body will not be read

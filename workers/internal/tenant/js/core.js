@@ -149,7 +149,10 @@
     const ctx = new ExecutionContext(id);
     try {
       let response = handler.fetch(incoming(texts, body, data), env, ctx);
-      if (!(response instanceof Response)) response = await response;
+      if (!(response instanceof Response)) {
+        response = await response;
+        host.resume(id); // whatever the script has done to promises, the answer goes to who asked
+      }
       if (!(response instanceof Response)) {
         host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : NO_RESPONSE, new TypeError("the fetch handler did not return a Response"));
         return;
