@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -87,7 +88,7 @@ func TestEachPieceReachesTheVisitorBeforeTheNextExists(t *testing.T) {
 
 func TestABodyThatBreaksOffIsNotTakenForWhole(t *testing.T) {
 	for _, ending := range []string{`c.error(new Error("spilt"))`, `{ for (;;); }`, `new Promise(() => {})`} {
-		_, server := serve(t, workers.Script{Limits: workers.Limits{CPUTime: 50 * time.Millisecond}, Source: handling(`
+		_, server := serve(t, workers.Script{Limits: workers.Limits{CPUTime: 500 * time.Millisecond}, Source: handling(`
 			return new Response(new ReadableStream({ start: (c) => c.enqueue(new Uint8Array(10)), pull: (c) => ` + ending + ` }, { highWaterMark: 0 }))`)}, nil)
 		res, err := server.Client().Get(server.URL)
 		if err == nil {
@@ -96,6 +97,20 @@ func TestABodyThatBreaksOffIsNotTakenForWhole(t *testing.T) {
 		}
 		assert.Error(t, err, ending)
 	}
+}
+
+func TestAStalledUploadDoesNotHoldBackTheAnswer(t *testing.T) {
+	_, server := serve(t, workers.Script{Source: handling(`await request.text()`), Limits: workers.Limits{WallTime: time.Second}}, nil)
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	require.NoError(t, err)
+	defer conn.Close()
+	require.NoError(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
+	_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: shop.example\r\nContent-Length: 10\r\n\r\nhalf")
+	require.NoError(t, err)
+	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	require.NoError(t, err)
+	defer res.Body.Close()
+	assert.Equal(t, http.StatusGatewayTimeout, res.StatusCode)
 }
 
 func TestACompressedBodyIsPlainToTheScriptAndUntouchedIfUnread(t *testing.T) {

@@ -64,6 +64,13 @@ func newFixture(t *testing.T, opts workers.Options) *fixture {
 	return f
 }
 
+// skipIfShort is for tests that the race detector would make slow, or whose sizes it would change.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it computes a lot")
+	}
+}
+
 // handling returns a module whose fetch handler has this body.
 func handling(body string) []byte {
 	return []byte("export default { async fetch(request, env, ctx) {\n" + body + "\n} }")

@@ -11,7 +11,8 @@ import (
 )
 
 // Handler answers requests with the script. Its fetches to its own host go to next, as does the
-// request itself if the script throws after ctx.passThroughOnException. A nil next answers 404.
+// request itself if the script throws after ctx.passThroughOnException, unless some of its body has
+// been used by then. A nil next answers 404.
 //
 // Those fetches are new requests with the visitor's address and the values of its context. Several
 // may run at once, and one under ctx.waitUntil may outlast the visitor's request.

@@ -43,8 +43,12 @@ func TestAnAttackEndsInAnErrorForThatTenantAlone(t *testing.T) {
 		{"memory bomb of objects", `for (let list = null; ;) list = { list }`, small, 503, memory},
 		{"memory bomb of strings", `const all = []; for (let i = 0; ; i++) all.push("x".repeat(999) + i)`, small, 503, memory},
 		{"memory bomb that catches", `const all = []; for (;;) try { all.push(new Array(9999).fill(0)) } catch {}`, small, 503, memory},
+		{"memory bomb of gaps", `const kept = [];
+			for (let size = 900; size < 16000; size *= 2) {
+				kept.push(Array.from({ length: 3e6 / size }, () => new Uint8Array(size)).filter((_, i) => i * size % 40000 < size));
+			}`, small, 503, memory},
+		{"memory bomb in TextDecoder", `new TextDecoder().decode(new Uint8Array(120e6).fill(255))`, patient, 503, memory},
 		{"endless recursion", `(function down() { down() })()`, patient, 500, "exception"},
-		{"endless recursion at the greatest depth", `(function down() { [0].map(down) })()`, workers.Limits{CPUTime: time.Minute, StackDepth: 20000}, 500, "exception"},
 		{"endless recursion in JSON.parse", `JSON.parse("[".repeat(1e6))`, patient, 500, "exception"},
 		{"endless recursion in the parser", `eval("(".repeat(1e5))`, patient, 500, "exception"},
 		{"endless recursion through proxies", `let p = {}; for (let i = 0; i < 1e5; i++) p = new Proxy(p, {}); p.x`, patient, 500, "exception"},
@@ -53,7 +57,13 @@ func TestAnAttackEndsInAnErrorForThatTenantAlone(t *testing.T) {
 	}
 }
 
+func TestRecursionAtTheGreatestDepthIsAnException(t *testing.T) {
+	skipIfShort(t)
+	attackBesideNeighbour(t, attacker(`(function down() { [0].map(down) })()`, workers.Limits{CPUTime: time.Minute, StackDepth: 20000}), 500, "exception")
+}
+
 func TestCallFramesCountAsMemory(t *testing.T) {
+	skipIfShort(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells a sandbox its size")
 	}
@@ -112,6 +122,16 @@ func TestALoopInsideABuiltinCostsANeighbourOneRequestOnce(t *testing.T) {
 	if stats := neighbour.Stats(); stats.Lost != 1 || stats.Apart {
 		t.Errorf("the neighbour has %+v, want one request lost", stats)
 	}
+}
+
+func TestAWorkerThatHangsAfterItWasClosedIsStillStopped(t *testing.T) {
+	f := newFixture(t, workers.Options{})
+	bad := f.load(attacker(`Array.prototype.reverse.call({ length: 2 ** 50 })`, workers.Limits{CPUTime: 10 * time.Millisecond, WallTime: 500 * time.Millisecond}))
+	get(bad, "/attack").mustHave(t, 504, "in time")
+	if err := bad.Close(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the sandbox was replaced", func() bool { return f.Stats().Replacements == 1 })
 }
 
 func TestNeighboursAreServedWhileATenantComputes(t *testing.T) {

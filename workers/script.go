@@ -42,7 +42,7 @@ type Script struct {
 	Limits Limits
 
 	// Route says where a fetch goes, given its host in lower case and without the port. With own
-	// true it goes to the next handler, as the visitor's. With a handler it goes there, as a
+	// true it goes to the next handler, as the visitor's, whatever the handler. With a handler it goes there, as a
 	// request from outside: it has none of the visitor's context, and comes from an address in
 	// 240.0.0.0/4 that stands for this Name. With neither it goes to the network, as does any URL
 	// whose port is neither the default nor the visitor's.
@@ -68,12 +68,12 @@ type Limits struct {
 	// Memory is the size of the Worker's heap in bytes, for all its requests together: from 1 MiB
 	// to 2 GiB, and 128 MiB by default.
 	Memory int64
-	// CPUTime is how long the script may compute for one request: up to five minutes, and one
-	// second by default. Its top level gets as long, and at least a second.
+	// CPUTime is how long the script may compute for one request: from a millisecond to five
+	// minutes, and one second by default. Its top level gets as long, and at least a second.
 	CPUTime time.Duration
 	// WallTime is how long the script may take to respond, then to write each piece of a body, and
-	// then to finish what it gave to waitUntil. The default is 30 seconds. A body that it passes on
-	// unread may take any time.
+	// then to finish what it gave to waitUntil. It is up to a day, and 30 seconds by default. A body
+	// that it passes on unread may take any time.
 	WallTime time.Duration
 	// Subrequests is how many fetches one request may make, redirects included: up to 1,000, and 50
 	// by default.
@@ -173,10 +173,15 @@ func (s Script) checkEncoding() error {
 	}
 }
 
-// redactor returns what takes the script's secrets out of a text.
+// redactor returns what takes the script's secrets out of a text, as they are and as JSON has them.
 func (s Script) redactor() *strings.Replacer {
+	var secrets []string
+	inJSON := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
+	for _, secret := range s.Secrets {
+		secrets = append(secrets, secret, inJSON.Replace(secret))
+	}
 	// Longest first, or a secret that starts with another would keep its end.
-	secrets := slices.SortedFunc(maps.Values(s.Secrets), func(a, b string) int { return len(b) - len(a) })
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range secrets {
 		if len(secret) >= 4 {

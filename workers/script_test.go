@@ -90,6 +90,7 @@ func TestWhatIsNotSupportedThrowsAnErrorThatNamesIt(t *testing.T) {
 		`WebAssembly.compile()`:                              "WebAssembly",
 		`new Intl.NumberFormat()`:                            "Intl",
 		`new Date().toLocaleDateString("en-GB")`:             "toLocaleDateString",
+		`ctx.props.name`:                                     "ctx.props",
 		`request.cf.country`:                                 "request.cf",
 		`request.formData()`:                                 "formData",
 		`request.blob()`:                                     "blob",
@@ -158,16 +159,43 @@ func TestConsoleOutputIsBounded(t *testing.T) {
 	assert.Less(t, len(f.log.String()), 64<<10)
 }
 
+func TestASecretIsNotLoggedEvenWhereALineIsCut(t *testing.T) {
+	f := newFixture(t, workers.Options{})
+	w := f.load(workers.Script{Secrets: map[string]string{"KEY": "tide-table\n\"<77>\""}, Source: handling(
+		`const line = "x".repeat(8180) + env.KEY; console.log(line); console.log(JSON.stringify(env)); throw line`)})
+	get(w, "/").mustHave(t, 500, "exception")
+	assert.Equal(t, 2, strings.Count(f.log.String(), "x…"))
+	assert.NotContains(t, f.log.String(), "tide")
+}
+
+func TestAVisitorsURLCannotUseUpAnHonestScriptsTime(t *testing.T) {
+	skipIfShort(t)
+	w := newFixture(t, workers.Options{}).load(workers.Script{Source: handling(`
+		const text = await request.text(), url = new URL("https://shop.example/");
+		for (const use of [() => new URL(text), () => new URL(text, url), ...["pathname", "host", "username", "search", "hash"].map((part) => () => { url[part] = text })]) {
+			try { use() } catch {}
+		}
+		return new Response("parsed")`), Limits: workers.Limits{CPUTime: 5 * time.Second}})
+	for _, start := range []string{"http://a/|", "http://", "ht\ttp:", "//", "x:", "http://a/?", "http://a/#", "http://[", "http://a:"} {
+		for _, unit := range []string{"/a", "a@", "a", "é.", "1"} {
+			text := start + strings.Repeat(unit, 120_000/len(unit)) + "@b/"
+			ask(w.Handler(nil), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(text))).mustBe(t, 200, "parsed")
+		}
+	}
+}
+
 func TestGarbageInCyclesDoesNotCountAgainstTheMemoryLimit(t *testing.T) {
 	f := newFixture(t, workers.Options{})
 	w := f.load(workers.Script{Limits: workers.Limits{Memory: 8 << 20, CPUTime: time.Minute}, Source: handling(`
 		const live = new Uint8Array(6 << 20);
 		for (let i = 0; i < 2e5; i++) { const knot = {}; knot.self = knot }
+		for (let i = 0; i < 5e4; i++) { new Promise(() => {}).then(() => {}); await 0 }
 		return new Response(String(live.length))`)})
 	get(w, "/").mustBe(t, 200, "6291456")
 }
 
 func TestRequestsLeaveNothingBehindInTheHeap(t *testing.T) {
+	skipIfShort(t)
 	f := newFixture(t, workers.Options{})
 	w := f.load(workers.Script{KV: map[string]workers.KV{"STORE": store{"a": "1"}}, Source: handling(`
 		setTimeout(() => {}, 1e6);
@@ -175,50 +203,16 @@ func TestRequestsLeaveNothingBehindInTheHeap(t *testing.T) {
 		await crypto.subtle.digest("SHA-256", new TextEncoder().encode(new URL(request.url).href + await env.STORE.get("a")));
 		return new Response((await fetch(request)).body.pipeThrough(new TransformStream()))`)})
 	serve := func() int64 {
-		for range 300 {
+		for range 600 {
 			get(w, "/").mustBe(t, 200, "origin /")
 		}
 		return w.Stats().Memory
 	}
 	before := serve()
-	assert.Less(t, serve()+serve()-2*before, int64(128<<10))
+	serve()
+	serve()
+	assert.Less(t, serve()-before, int64(256<<10))
 	assert.EqualValues(t, 1, w.Stats().ColdStarts)
-}
-
-type visitorKey struct{}
-
-// Two requests wait for one promise, as they do in a script that caches a lookup in a global.
-func TestAFetchBelongsToTheRequestThatMadeItWhoeverWokeIt(t *testing.T) {
-	f, g := newFixture(t, workers.Options{}), newGate()
-	w := f.load(workers.Script{Source: []byte(`let shared;
-		export default { async fetch(request) {
-			shared ??= fetch("http://shop.example/shared").then((r) => r.text());
-			console.log("waiting", request.url);
-			if (request.url.endsWith("/then")) return shared.then(() => fetch(request));
-			await (request.url.endsWith("/all") ? Promise.all([shared]) : shared);
-			return fetch(request);
-		} }`)})
-	handler := w.Handler(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/shared" {
-			g.ServeHTTP(rw, r)
-			return
-		}
-		_, _ = rw.Write([]byte(r.Context().Value(visitorKey{}).(string)))
-	}))
-	answers := map[string]chan answer{}
-	for _, visitor := range []string{"first", "await", "then", "all"} {
-		result := make(chan answer, 1)
-		answers[visitor] = result
-		ctx := context.WithValue(t.Context(), visitorKey{}, visitor)
-		go func() {
-			result <- ask(handler, httptest.NewRequestWithContext(ctx, http.MethodGet, "http://shop.example/"+visitor, nil))
-		}()
-		f.waitForLog("waiting http://shop.example/" + visitor)
-	}
-	close(g.open)
-	for visitor, result := range answers {
-		(<-result).mustBe(t, 200, visitor)
-	}
 }
 
 type store map[string]string

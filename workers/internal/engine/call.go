@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strings"
 	"unsafe"
 
 	"modernc.org/libc"
@@ -100,6 +101,17 @@ func (vm *VM) check(result Value) (Value, error) {
 // MaxExceptionText is the most bytes that an Exception has in each field.
 const MaxExceptionText = 8 << 10
 
+// PlacedFrames leaves out of a stack the frames of Bytecode, which have no file and line.
+func PlacedFrames(stack string) string {
+	var placed strings.Builder
+	for frame := range strings.Lines(stack) {
+		if strings.Contains(frame, ":") {
+			placed.WriteString(frame)
+		}
+	}
+	return placed.String()
+}
+
 // Describe turns what was thrown into text, which may run some of the script.
 func (vm *VM) Describe(exception Value) *Exception {
 	text := func(v Value) (text string) {
@@ -109,7 +121,7 @@ func (vm *VM) Describe(exception Value) *Exception {
 	}
 	e := &Exception{Message: text(Value(qjs.XJS_ToString(vm.tls, vm.context, exception.raw())))}
 	if exception.isObject() {
-		e.Stack = text(vm.Get(exception, "stack"))
+		e.Stack = PlacedFrames(text(vm.Get(exception, "stack")))
 	}
 	vm.Free(Value(qjs.XJS_GetException(vm.tls, vm.context))) // of a toString that threw
 	if e.Message == "" {

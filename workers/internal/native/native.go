@@ -3,8 +3,6 @@
 package native
 
 import (
-	"net/http"
-
 	"github.com/foreshore-go/foreshore/workers/internal/engine"
 )
 
@@ -16,9 +14,6 @@ func Define(vm *engine.VM, host engine.Value) {
 	vm.Define(host, "encode", n.encode)
 	vm.Define(host, "decode", n.decode)
 	vm.Define(host, "latin1", n.latin1)
-	vm.Define(host, "statusText", func(args *engine.Arguments) (engine.Value, error) {
-		return vm.NewString(http.StatusText(int(args[0].Int()))), nil
-	})
 	vm.Define(host, "parseURL", n.parseURL)
 	vm.Define(host, "changeURL", n.changeURL)
 	vm.Define(host, "random", n.random)

@@ -25,10 +25,16 @@
 
   const tag = (type) => Object.defineProperty(type.prototype, Symbol.toStringTag, { value: type.name, configurable: true });
 
-  function report(what, error) {
-    const { format } = need("console");
-    host.log(ERROR_LEVEL, `${what} ${error instanceof Error ? error : format([error])}`, error?.stack);
+  // A plain object would be logged as [object Object].
+  function describable(thrown) {
+    try {
+      return thrown?.toString === Object.prototype.toString ? need("console").format([thrown]) : thrown;
+    } catch {
+      return thrown;
+    }
   }
+
+  const report = (what, error) => host.log(ERROR_LEVEL, `${what} ${String(describable(error))}`, error?.stack);
 
   // answerTo waits for what host.send began.
   const answerTo = (id) => new Promise((resolve, reject) => {
@@ -88,6 +94,7 @@
     return localeCompare.call(`${this}`.toLowerCase(), `${other}`.toLowerCase()) || localeCompare.call(`${other}`, this);
   });
 
+  define(Error, "captureStackTrace", (error) => { define(error, "stack", new Error().stack); });
   define(Array, "fromAsync", async (items, map = (item) => item) => {
     const all = [];
     for await (const item of items[Symbol.asyncIterator] ? items : Array.from(items)) all.push(await map(item, all.length));
@@ -133,6 +140,8 @@
     }
   }
 
+  refuse(ExecutionContext.prototype, "ctx", ["props", "exports", "abort"]);
+
   function start(exports, variables, stores) {
     handler = exports.default;
     if (typeof handler?.fetch !== "function") {
@@ -161,7 +170,7 @@
       if (sending) await sending;
       host.responded(id);
     } catch (error) {
-      host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : EXCEPTION, error);
+      host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : EXCEPTION, describable(error));
     }
   }
 

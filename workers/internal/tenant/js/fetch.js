@@ -4,7 +4,8 @@
   const { requestState, fetched } = need("http");
 
   async function fetch(input, init = undefined) {
-    const { method, url, redirect, cache, signal, fields, body } = requestState(input, init);
+    const { visitor, method, url, redirect, cache, signal, fields, body } = requestState(input, init);
+    if (visitor && visitor !== host.owner()) throw new Error("Cannot perform I/O on behalf of a different request.");
     if (!/^https?:/.test(url)) throw new TypeError(`Fetch API cannot load: ${url}`);
     signal?.throwIfAborted();
     if (cache) for (const name of ["cache-control", "pragma"]) if (need("headers").find(fields, name) < 0) fields.push(name, "no-cache");

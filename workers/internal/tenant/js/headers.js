@@ -82,9 +82,10 @@
     }
 
     #sorted() {
-      const fields = this.#fields, pairs = [];
-      for (const name of [...new Set(fields.filter((_, i) => i % 2 === 0))].sort()) {
-        const values = valuesOf(fields, name);
+      const fields = this.#fields, byName = { __proto__: null }, pairs = [];
+      for (let i = 0; i < fields.length; i += 2) (byName[fields[i]] ??= []).push(fields[i + 1]);
+      for (const name of Object.keys(byName).sort()) {
+        const values = byName[name];
         if (name === "set-cookie") for (const value of values) pairs.push([name, value]);
         else pairs.push([name, values.join(", ")]);
       }

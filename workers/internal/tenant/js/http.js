@@ -53,6 +53,7 @@
     const signal = init instanceof Request ? stateOf(init).signal : init.signal;
     const state = {
       url: base.url,
+      visitor: base.visitor ?? (isMessage(init) ? stateOf(init).visitor : undefined),
       method: method === undefined ? base.method : methodOf(method),
       redirect: redirect === undefined ? base.redirect : `${redirect}`,
       cache: cache === undefined ? base.cache : `${cache}`,
@@ -153,12 +154,13 @@
 
     static error() { return new Response(internal, { ...responseState(null), status: 0, immutable: true }); }
   }
+  refuse(Response.prototype, "response", ["cf"]);
   tag(Response);
 
   function incoming(texts, body, data) {
     const fields = texts.slice(2);
     return new Request(internal, {
-      url: texts[1], method: texts[0], redirect: "manual", signal: undefined, fields, immutable: true, body: bodies.received(body, data, fields),
+      visitor: host.owner(), url: texts[1], method: texts[0], redirect: "manual", signal: undefined, fields, immutable: true, body: bodies.received(body, data, fields),
     });
   }
 

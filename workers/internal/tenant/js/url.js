@@ -133,6 +133,7 @@
     static canParse(url, base = undefined) { return parse(url, base) !== undefined; }
     static parse(url, base = undefined) { return parse(url, base) ? new URL(url, base) : null; }
   }
+  need("core").refuse(URL, "URL", ["createObjectURL", "revokeObjectURL"]);
   tag(URL);
 
   return { URL, URLSearchParams };
