@@ -53,7 +53,8 @@ func (x *exchange) start(in *instance, request *wire.Message) *failure {
 		x.scriptRunning = false
 		return f
 	}
-	x.send(request)
+	request.Tenant, request.Exchange = in.id, x.id
+	in.sandbox.sendRequest(request)
 	return nil
 }
 

@@ -25,6 +25,7 @@ type sandbox struct {
 	started  chan struct{}
 	out      *wire.Writer // set before started is closed, unless it failed to start
 	missed   atomic.Int32
+	inFlight atomic.Int64 // exchanges
 
 	// Guarded by Runtime.mu.
 	instances map[int64]*instance
@@ -54,6 +55,15 @@ func (s *sandbox) send(m *wire.Message) {
 	<-s.started
 	if s.out != nil {
 		s.out.Send(m)
+	}
+}
+
+// sendRequest lets requests that come together share one write, and one waking of the sandbox.
+func (s *sandbox) sendRequest(m *wire.Message) {
+	if s.inFlight.Load() < 2 {
+		s.send(m)
+	} else if <-s.started; s.out != nil {
+		s.out.SendSoon(m)
 	}
 }
 
@@ -185,6 +195,7 @@ func (s *sandbox) enter(x *exchange) *failure {
 	s.lastExchange++
 	x.id = s.lastExchange
 	s.exchanges[x.id] = x
+	s.inFlight.Store(int64(len(s.exchanges)))
 	return nil
 }
 
@@ -192,4 +203,5 @@ func (s *sandbox) leave(x *exchange) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.exchanges, x.id)
+	s.inFlight.Store(int64(len(s.exchanges)))
 }

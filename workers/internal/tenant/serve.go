@@ -15,7 +15,7 @@ import (
 
 // Serve runs scripts for the supervisor until it closes standard input.
 func Serve(namespaces bool) error {
-	in, out := os.Stdin, os.Stdout
+	in, out := polled(os.Stdin), os.Stdout
 	os.Stdout = os.Stderr // a stray print must not become a message
 	// A service manager signals every process, and the supervisor needs this one while it drains.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -25,7 +25,7 @@ func Serve(namespaces bool) error {
 		return err
 	}
 	s := &sandbox{out: wire.NewWriter(out), tenants: map[int64]*tenant{}}
-	s.watchdog = newWatchdog(resident)
+	s.watchdog = newWatchdog(resident, s.out.Flush)
 	s.out.Send(&wire.Message{Kind: wire.Hello, Texts: missing})
 	go compilePrelude()
 

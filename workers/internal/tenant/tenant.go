@@ -93,11 +93,12 @@ func (t *tenant) run() {
 				t.handle(m)
 			}
 			fired := t.fireTimer() // in turn with messages, so that neither starves the other
-			t.flush()
 			if m == nil && !fired {
 				break
 			}
+			t.queue()
 		}
+		t.sandbox.out.Flush()
 		if t.realm != nil {
 			t.setAlarm()
 			t.vm.Trim()
@@ -151,11 +152,17 @@ func (t *tenant) send(m *wire.Message) {
 }
 
 func (t *tenant) flush() {
+	t.queue()
+	t.sandbox.out.Flush()
+}
+
+// queue lets the answers of several turns share a write. If the next turn is long, the watchdog sends them.
+func (t *tenant) queue() {
 	const worthKeeping = 8 << 10
 	if len(t.frames) == 0 {
 		return
 	}
-	t.sandbox.out.SendFrames(t.frames)
+	t.sandbox.out.QueueFrames(t.frames)
 	if t.frames = t.frames[:0]; cap(t.frames) > worthKeeping {
 		t.frames = nil
 	}

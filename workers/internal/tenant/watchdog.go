@@ -46,11 +46,12 @@ type run struct {
 	reported      bool
 }
 
-func newWatchdog(resident func() int64) *watchdog {
+func newWatchdog(resident func() int64, flush func()) *watchdog {
 	w := &watchdog{resident: resident, wake: make(chan struct{}, 1), vms: map[*engine.VM]struct{}{}, runs: map[*run]struct{}{}}
 	go func() {
 		for {
 			time.Sleep(tick)
+			go flush() // which may wait for the supervisor
 			if !w.inspect() {
 				<-w.wake
 			}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -87,6 +88,7 @@ type Writer struct {
 	room          sync.Cond
 	queued, spare []byte
 	writing       bool
+	gathering     bool // a SendSoon is yet to write
 }
 
 // NewWriter returns a writer.
@@ -103,10 +105,35 @@ func (w *Writer) Send(m *Message) {
 	w.flushAndUnlock()
 }
 
-// SendFrames is Send for what Append made.
-func (w *Writer) SendFrames(frames []byte) {
+// QueueFrames leaves what Append made for the next write, unless they make it a large one.
+func (w *Writer) QueueFrames(frames []byte) {
 	w.lockWithRoom()
-	w.queued = append(w.queued, frames...)
+	if w.queued = append(w.queued, frames...); len(w.queued) > MaxChunk {
+		w.flushAndUnlock()
+		return
+	}
+	w.mu.Unlock()
+}
+
+// SendSoon is Send for when other goroutines are likely to have messages too: it lets them run first.
+func (w *Writer) SendSoon(m *Message) {
+	w.lockWithRoom()
+	w.queued = Append(w.queued, m)
+	if w.gathering {
+		w.mu.Unlock()
+		return
+	}
+	w.gathering = true
+	w.mu.Unlock()
+	runtime.Gosched()
+	w.mu.Lock()
+	w.gathering = false
+	w.flushAndUnlock()
+}
+
+// Flush writes what QueueFrames has left.
+func (w *Writer) Flush() {
+	w.mu.Lock()
 	w.flushAndUnlock()
 }
 
@@ -119,7 +146,7 @@ func (w *Writer) lockWithRoom() {
 
 func (w *Writer) flushAndUnlock() {
 	defer w.mu.Unlock()
-	if w.writing {
+	if w.writing || len(w.queued) == 0 {
 		return
 	}
 	w.writing = true
