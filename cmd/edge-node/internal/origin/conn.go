@@ -32,6 +32,9 @@ type conn struct {
 	lastUsed   time.Time
 	scratch    []byte
 	head       responseHead
+	// armedFor is the timeout that arm last set the deadlines for, or zero if they have changed since.
+	armedFor time.Duration
+	armedAt  time.Time
 
 	// The rest is about the current request.
 	request   context.Context
@@ -59,16 +62,27 @@ func (c *conn) send(request context.Context, timeout time.Duration, bodyFollows 
 	if c.holdsStrayBytes() {
 		return errNotSent
 	}
-	c.writeBy(c.deadline)
-	c.readBy(now.Add(min(timeout, watchAfter)))
+	c.arm(now, timeout)
 	if fresh {
 		return c.writeHead()
 	}
 	return c.sendProbed(!bodyFollows)
 }
 
+// arm keeps the deadlines of a request a moment ago, so that a busy connection seldom moves its timers.
+// The read's may come early, since it only starts the watch.
+func (c *conn) arm(now time.Time, timeout time.Duration) {
+	unwatched := min(timeout, watchAfter)
+	if slack := unwatched / 4; timeout != c.armedFor || now.Sub(c.armedAt) > slack {
+		c.armedFor, c.armedAt = timeout, now
+		c.writeBy(now.Add(timeout + slack))
+		c.readBy(now.Add(unwatched))
+	}
+}
+
 func (c *conn) holdsStrayBytes() bool {
 	if c.stream != c.socket { // TLS has a buffer of its own
+		c.armedFor = 0
 		c.readBy(longAgo)
 		if _, err := c.stream.Read(make([]byte, 1)); !isTimeout(err) {
 			return true
@@ -103,7 +117,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// watch makes the client's departure close the connection. Whoever sets a read deadline of their own calls it first.
+// watch makes the client's departure close the connection. Whoever sets a deadline of their own calls it first.
 func (c *conn) watch() {
 	if c.stopWatch == nil {
 		c.stopWatch = context.AfterFunc(c.request, c.abort)
@@ -113,6 +127,9 @@ func (c *conn) watch() {
 // endRequest reports whether the connection is still open.
 func (c *conn) endRequest() bool {
 	open := c.stopWatch == nil || c.stopWatch()
+	if c.stopWatch != nil {
+		c.armedFor = 0
+	}
 	c.request, c.stopWatch = nil, nil
 	if cap(c.scratch) > readBufferSize { // or one huge header would stay in memory
 		c.scratch, c.head = nil, responseHead{}

@@ -16,12 +16,14 @@ type tcpConn struct {
 	sendTimeout time.Duration
 	// ownDeadline is set while the connection's user has a write deadline of its own.
 	ownDeadline atomic.Bool
+	// deadline is the one that Write last set, or nil if it has been replaced.
+	deadline atomic.Pointer[time.Time]
 }
 
 func (c *tcpConn) Write(data []byte) (written int, err error) {
 	for piece := range pieces(data) {
 		if !c.ownDeadline.Load() {
-			_ = c.Conn.SetWriteDeadline(time.Now().Add(c.sendTimeout)) // if it fails, so does the write
+			c.arm()
 		}
 		n, err := c.Conn.Write(piece)
 		if written += n; err != nil {
@@ -32,11 +34,21 @@ func (c *tcpConn) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
+// arm allows a little more than the timeout, so that the next writes need not move the timer.
+func (c *tcpConn) arm() {
+	if set := c.deadline.Load(); set == nil || time.Until(*set) < c.sendTimeout {
+		deadline := time.Now().Add(c.sendTimeout + c.sendTimeout/64)
+		c.deadline.Store(&deadline)
+		_ = c.Conn.SetWriteDeadline(deadline) // if it fails, so does the write
+	}
+}
+
 func (c *tcpConn) SetWriteDeadline(deadline time.Time) error {
 	// net/http clears the deadline after each response, which Write makes needless.
 	if had := c.ownDeadline.Swap(!deadline.IsZero()); !had && deadline.IsZero() {
 		return nil
 	}
+	defer c.deadline.Store(nil)
 	return c.Conn.SetWriteDeadline(deadline)
 }
 

@@ -125,3 +125,28 @@ func TestTheLongestIdleConnectionIsEvicted(t *testing.T) {
 		assert.Equal(t, Stats{Open: 3, Accepted: 5, Refused: 2, Evicted: 2}, table.stats())
 	})
 }
+
+func TestEveryWriteGetsTheWholeSendTimeout(t *testing.T) {
+	const timeout = time.Minute
+	for name, between := range map[string]func(*tcpConn){
+		"a moment": func(*tcpConn) { time.Sleep(timeout / 100) },
+		"a while":  func(*tcpConn) { time.Sleep(timeout / 2) },
+		"a deadline of the user's": func(c *tcpConn) {
+			_, _ = c.SetWriteDeadline(time.Now()), c.SetWriteDeadline(time.Time{})
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			near, far := net.Pipe()
+			defer time.AfterFunc(2*timeout, func() { far.Close() }).Stop()
+			go func() { _, _ = far.Read(make([]byte, 1)) }()
+			c := &tcpConn{Conn: near, socket: new(net.TCPConn), sendTimeout: timeout}
+			_, err := c.Write([]byte{1})
+			assert.NoError(t, err, name)
+			between(c)
+			start := time.Now()
+			_, err = c.Write([]byte{2})
+			assert.ErrorIs(t, err, os.ErrDeadlineExceeded, name)
+			assert.WithinRange(t, time.Now(), start.Add(timeout), start.Add(timeout+time.Second), name)
+		})
+	}
+}
