@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 )
 
@@ -37,6 +40,10 @@ Interrupting it does not stop the rollout. The file's node section is not applie
 			}
 			ctx, say := cmd.Context(), printer(cmd)
 			if request.Change, err = control.ChangeTo(ctx, dataDir, c.Bundle); err != nil {
+				return err
+			}
+			changed := slices.DeleteFunc(slices.Clone(c.Sites), func(s config.Site) bool { return request.Sites[s.Name] == config.Hash{} })
+			if err := edgecode.Check(ctx, filepath.Dir(args[0]), changed); err != nil {
 				return err
 			}
 			own, err := control.Query[plane.Stats](ctx, dataDir, plane.StatsPath)

@@ -9,11 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/savedrequest"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 	"github.com/foreshore-go/foreshore/waf"
@@ -34,12 +36,15 @@ func checkCommand() *cobra.Command {
 			if request != "" {
 				return explain(out, &c, request, client)
 			}
+			if err := edgecode.Check(cmd.Context(), filepath.Dir(args[0]), c.Sites); err != nil {
+				return err
+			}
 			fmt.Fprintf(out, "%s: ok\n", args[0])
 			if len(c.Sites) == 0 && c.Node.Root != "" {
 				fmt.Fprintf(out, "  no sites: they come from %s\n", c.Node.Root)
 			}
 			for _, s := range c.Sites {
-				fmt.Fprintf(out, "  %s: %s -> %s%s\n", s.Name, someHosts(s.Hosts), someOrigins(s.Origins), describeWAF(s.WAF))
+				fmt.Fprintf(out, "  %s: %s -> %s%s%s\n", s.Name, someHosts(s.Hosts), describeWorker(s.Worker), someOrigins(s.Origins), describeWAF(s.WAF))
 			}
 			for _, z := range c.Zones {
 				fmt.Fprintf(out, "  zone %s: serial %d, %d records\n", z.Name, z.Data.Serial(), z.Data.Records())
@@ -50,6 +55,13 @@ func checkCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request, "request", "", "show the firewall rules that the HTTP request in `FILE` sets off")
 	cmd.Flags().StringVar(&client, "client", "192.0.2.1", "the `ADDRESS` that the request comes from")
 	return cmd
+}
+
+func describeWorker(w *config.Worker) string {
+	if w == nil {
+		return ""
+	}
+	return printable(w.File) + " -> "
 }
 
 func describeWAF(w *config.WAF) string {

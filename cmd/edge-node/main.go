@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/workers"
 )
 
 func main() {
+	workers.RunIfChild()
 	err := rootCommand().Execute()
 	if err == nil {
 		return

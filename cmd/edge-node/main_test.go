@@ -13,9 +13,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
+	"github.com/foreshore-go/foreshore/workers"
 )
 
 func TestMain(m *testing.M) {
+	workers.RunIfChild()
 	testscript.Main(m, map[string]func(){"edge-node": main, "test-origin": runTestOrigin})
 }
 

@@ -56,6 +56,7 @@ func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	out.httpFloods(status.Overload, status.Sites)
 	out.bots(status.ReverseDNS, status.Sites)
 	out.rateLimits(status.RateLimits, status.Sites)
+	out.workers(status.Workers, status.Sites)
 	out.dns(status.DNS)
 	out.cache(status.Cache, status.Sites)
 	if status.Cluster != nil {

@@ -78,6 +78,10 @@ type Source struct {
 	RuleFiles RuleFiles       `json:"rule_files,omitzero"`
 	// Features names the feature file, which is among Files unless it was bad.
 	Features string `json:"features,omitempty"`
+	// Tables names those of Files that are a Worker's key-value tables.
+	Tables []string `json:"tables,omitempty"`
+	// Secrets has a Worker's, by the name of their file.
+	Secrets map[string]string `json:"secrets,omitempty"`
 }
 
 // RuleFiles is what a crs section read, and what its patterns matched.

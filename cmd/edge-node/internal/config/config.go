@@ -62,6 +62,7 @@ type Node struct {
 	RegionalTier string
 	Cluster      Cluster
 	Cache        Storage
+	Workers      Sandbox
 	// Secrets seal the store of a node alone. In a cluster they only open what they sealed before.
 	Secrets []Secret
 	// Root names the node that holds the sites' versions. If it is empty, this node is its own.
@@ -114,6 +115,8 @@ type Site struct {
 	// Bots is nil if requests are assessed only when a rule asks.
 	Bots       *Bots
 	RateLimits []RateLimit
+	// Worker is nil if the site has no script.
+	Worker *Worker
 	// Pools is nil if the site has a plain list of origins.
 	Pools       []upstream.Pool
 	Balance     upstream.Policy

@@ -15,14 +15,14 @@ const maxValues = 1_000_000
 
 // decoder walks the YAML tree and goes on after a fault, so that one run reports them all.
 type decoder struct {
-	dir      string
-	read     fileReader
-	readZone fileReader // nil means read
-	anchors  map[string]ast.Node
-	aliases  map[*ast.AliasNode]ast.Node
-	visited  int
-	listed   int // lines read from files of addresses and lists
-	problems []Problem
+	dir       string
+	read      fileReader
+	readLarge func(path string, limit int) ([]byte, error) // nil means read
+	anchors   map[string]ast.Node
+	aliases   map[*ast.AliasNode]ast.Node
+	visited   int
+	listed    int // lines read from files of addresses and lists
+	problems  []Problem
 	firewalls
 
 	compiler *Compiler

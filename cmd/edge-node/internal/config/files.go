@@ -37,6 +37,15 @@ func (d *decoder) siteFile(text string) ([]byte, error) {
 	return d.blobs[hash], nil
 }
 
+// largeSiteFile is siteFile with a limit of its own.
+func (d *decoder) largeSiteFile(text string, limit int) ([]byte, error) {
+	if usual := d.read; d.readLarge != nil {
+		d.read = func(path string) ([]byte, error) { return d.readLarge(path, limit) }
+		defer func() { d.read = usual }()
+	}
+	return d.siteFile(text)
+}
+
 func (d *decoder) loadNamed(files map[string]Hash, name string) ([]byte, error) {
 	hash, ok := files[name]
 	if !ok {

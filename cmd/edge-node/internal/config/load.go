@@ -61,7 +61,7 @@ func (d *decoder) open(path string) (Config, error) {
 	if err != nil {
 		return Config{}, fmt.Errorf("reading the configuration: %w", err)
 	}
-	d.readZone = readZoneFile
+	d.readLarge = readUpTo
 	return d.file(path, data, readFile)
 }
 

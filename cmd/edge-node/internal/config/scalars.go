@@ -108,6 +108,16 @@ func durationFrom(least string) func(string) (time.Duration, error) {
 	}
 }
 
+func durationUpTo(most string) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		d, err := parseDuration(text)
+		if longest, _ := parseDuration(most); d > longest {
+			return 0, fmt.Errorf("%q is too long: the most is %s", text, most)
+		}
+		return d, err
+	}
+}
+
 func sizeBetween(least, most string) func(string) (int64, error) {
 	return func(text string) (int64, error) {
 		size := bytesIn(text)

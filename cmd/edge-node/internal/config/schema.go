@@ -137,6 +137,7 @@ func (d *decoder) node(v value, n *Node) {
 		"regional_tier":       scalar(d, &n.RegionalTier, parseName),
 		"cluster":             func(v value) { d.cluster(v, &n.Cluster, listener) },
 		"cache":               func(v value) { d.storage(v, &n.Cache) },
+		"workers":             func(v value) { d.sandbox(v, &n.Workers) },
 		"reverse_dns":         scalar(d, &n.ReverseDNS, parseReverseDNS),
 		"overload":            func(v value) { d.overload(v, &n.Overload) },
 		"limits": d.section(fields{
@@ -197,6 +198,7 @@ func (d *decoder) site(v value, names, hosts claims) Site {
 		"cache":             func(v value) { d.cache(v, &s.Cache) },
 		"floods":            func(v value) { d.floods(v, &s.Floods) },
 		"bots":              func(v value) { s.Bots = d.bots(v) },
+		"worker":            func(v value) { s.Worker = d.worker(v) },
 		"ratelimits":        d.rateLimits(&s.RateLimits),
 		"redirect_to_https": scalar(d, &s.RedirectToHTTPS, parseBool),
 		"max_body_size":     scalar(d, &s.MaxBodySize, sizeBetween("1B", "1024TiB")),

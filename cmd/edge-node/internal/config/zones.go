@@ -70,14 +70,8 @@ func (d *decoder) zone(v value, names claims) (z authdns.Zone) {
 	return z
 }
 
-func readZoneFile(path string) ([]byte, error) { return readUpTo(path, zone.MaxFileSize) }
-
 func (d *decoder) zoneData(name, path string) (*zone.Zone, error) {
-	if usual := d.read; d.readZone != nil {
-		d.read = d.readZone
-		defer func() { d.read = usual }()
-	}
-	text, err := d.siteFile(path)
+	text, err := d.largeSiteFile(path, zone.MaxFileSize)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/certs"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/limiting"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/overload"
@@ -46,6 +47,8 @@ type Status struct {
 	RateLimits *limiting.Stats     `json:"ratelimits,omitempty"`
 	ReverseDNS *bots.VerifierStats `json:"reverse_dns,omitempty"`
 	Overload   *overload.Stats     `json:"overload,omitempty"`
+	// Workers is nil until a site has one.
+	Workers *edgecode.Stats `json:"workers,omitempty"`
 	// DNS is nil when off.
 	DNS *authdns.Stats `json:"dns,omitempty"`
 	// Cluster is nil if the node is alone.

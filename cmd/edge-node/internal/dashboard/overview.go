@@ -42,6 +42,7 @@ type overview struct {
 	HTTPFloods    bool            `json:"http_floods"`
 	Firewall      *firewallPanel  `json:"firewall"`
 	Crawlers      *table[crawler] `json:"crawlers"`
+	Workers       *workersPanel   `json:"workers"`
 	DNS           *dnsPanel       `json:"dns"`
 	Balancing     *balancingPanel `json:"balancing"`
 	Configuration plane.Stats     `json:"configuration"`
@@ -52,6 +53,7 @@ func newOverview(source *Source, s *control.Status) *overview {
 		Name: source.Name, DataCentre: source.DataCentre, Started: s.Started, Stopping: s.Stopping, Connections: int64(s.Connections.Open),
 		Problems: firstRows(problems(s)), Sites: siteRows(s.Sites), HTTPFloods: slices.ContainsFunc(s.Sites, func(s site.Stats) bool { return s.Floods != nil }),
 		Firewall: newFirewallPanel(s.Sites, source.Events), Crawlers: crawlers(s.Sites), DNS: newDNSPanel(s.DNS), Configuration: s.Configuration,
+		Workers: newWorkersPanel(s),
 	}
 	o.Configuration.Switches, o.Configuration.LocalSwitches = nil, nil // they are among the problems
 	if s.Packets != nil {

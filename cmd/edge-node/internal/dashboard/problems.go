@@ -20,6 +20,11 @@ func problems(s *control.Status) (all []string) {
 	if p := s.Packets; p != nil && p.Error != "" {
 		add("The packet filter fails: %s", p.Error)
 	}
+	if w := s.Workers; w != nil && w.Error != "" {
+		add("No Worker can run: %s", w.Error)
+	} else if w != nil && !w.Confined {
+		add("Workers are not fully confined. The log says what is missing.")
+	}
 	c := &s.Configuration
 	if c.Error != "" {
 		add("No changes arrive: %s", c.Error)
@@ -49,6 +54,9 @@ func problems(s *control.Status) (all []string) {
 		}
 		for _, block := range slices.Sorted(maps.Keys(each.Panics)) {
 			add("Panics in the %s of %s: %d", block, each.Name, each.Panics[block])
+		}
+		if each.Worker != nil && each.Worker.Apart {
+			add("The Worker of %s is kept apart, since a sandbox hung or crashed while it ran.", each.Name)
 		}
 		for i := 0; each.Balance != nil && i < len(each.Balance.Origins); i++ {
 			if o := each.Balance.Origins[i]; o.State != upstream.Healthy {

@@ -37,6 +37,9 @@ func Run(ctx context.Context, out io.Writer, once bool) (err error) {
 	if c.Sites[0].WAF, err = shopFirewall(); err != nil {
 		return err
 	}
+	if c.Sites[0].Worker, err = shopWorker(); err != nil {
+		return err
+	}
 	if err = addZone(&c); err != nil {
 		return err
 	}
@@ -57,6 +60,7 @@ func Run(ctx context.Context, out io.Writer, once bool) (err error) {
 		{"Attacks in requests", t.attack},
 		{"Guessing a password", t.guarded(t.guess)},
 		{"A rush on one picture", t.rush},
+		{"A delivery date in a cached page", t.deliver},
 		{"Three data centres", t.tiers},
 	} {
 		fmt.Fprintln(out, act.title)

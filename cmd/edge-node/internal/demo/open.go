@@ -31,6 +31,7 @@ sites:
   - name: shop
     hosts: ["*", shop.example]
     origins: [{url: "http://%s"}]
+    worker: {script: delivery.js, vars: {USUAL_DAYS: 2}, kv: {DAYS: days.json}}
     floods: {min_rate: 300}
     ratelimits: [{id: login, requests: 3, period: 1m, path: /login, status: 401}]
     bots:
@@ -81,7 +82,10 @@ func (t *tour) stayOpen(ctx context.Context) error {
 }
 
 func (e *openEdge) start(ctx context.Context) error {
-	if err := errors.Join(os.Mkdir(e.dir, 0o700), e.write("shop.zone", shopZone), e.write("tidebot.txt", "192.0.2.0/24"), e.writeSite(1)); err != nil {
+	if err := errors.Join(
+		os.Mkdir(e.dir, 0o700), e.write("shop.zone", shopZone), e.write("tidebot.txt", "192.0.2.0/24"),
+		e.write("delivery.js", string(deliveryScript)), e.write("days.json", deliveryDays), e.writeSite(1),
+	); err != nil {
 		return err
 	}
 	const anyPort = "127.0.0.1:0"

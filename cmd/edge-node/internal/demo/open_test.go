@@ -12,7 +12,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/foreshore-go/foreshore/workers"
 )
+
+func TestMain(m *testing.M) {
+	workers.RunIfChild()
+	m.Run()
+}
 
 func TestThePrintedLinkOpensABusyDashboard(t *testing.T) {
 	if testing.Short() {

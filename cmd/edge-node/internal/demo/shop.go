@@ -10,15 +10,23 @@ import (
 	"time"
 )
 
-const frontPage = `<!doctype html>
+const pageHead = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <title>The Tide Shop</title>
 <style>body { font: 1.1rem/1.5 system-ui; max-width: 32rem; margin: 3rem auto; padding: 0 1rem }</style>
 <h1>The Tide Shop</h1>
-<p>This page came to you through edge-node.</p>
-<ul><li>Bucket, 3.00</li><li>Spade, 2.50</li><li>Tide table, 1.20</li></ul>
+`
+
+const productPage = pageHead + `<h2>Bucket, 3.00</h2>
+<p>Give your postcode for a delivery date.</p>
+<form><label>Postcode <input name="postcode" placeholder="ZE1 0AA"></label> <button>Save</button></form>
+</html>
+`
+
+const frontPage = pageHead + `<p>This page came to you through edge-node.</p>
+<ul><li><a href="/bucket">Bucket</a>, 3.00</li><li>Spade, 2.50</li><li>Tide table, 1.20</li></ul>
 </html>
 `
 
@@ -34,6 +42,7 @@ type shop struct {
 	server          *http.Server
 	routes          *http.ServeMux
 	pictureRequests atomic.Int64
+	productRequests atomic.Int64
 }
 
 func openShop() (*shop, error) {
@@ -59,6 +68,12 @@ func openShop() (*shop, error) {
 		w.Header().Set("Cache-Control", "max-age=3600")
 		w.Header().Set("Cache-Tag", "bucket")
 		_, _ = io.WriteString(w, picture)
+	})
+	routes.HandleFunc("GET /bucket", func(w http.ResponseWriter, _ *http.Request) {
+		s.productRequests.Add(1)
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Cache-Control", "max-age=0, s-maxage=3600")
+		_, _ = io.WriteString(w, productPage)
 	})
 	go func() { _ = s.server.Serve(listener) }() // ends with close
 	return s, nil

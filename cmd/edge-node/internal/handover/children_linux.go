@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// children returns the IDs of this process's children.
+// children returns the IDs of this process's children, but for those that lead a process group, as a Worker's sandbox does.
 func children() (pids []int) {
 	self := strconv.Itoa(os.Getpid())
 	entries, _ := os.ReadDir("/proc") // without it, tableflip's own timeout ends a successor
@@ -16,8 +16,8 @@ func children() (pids []int) {
 			continue
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // it may have gone
-		// The state and the parent follow the name, which may hold anything.
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
+		// The state, the parent and the group follow the name, which may hold anything.
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 2 && string(fields[1]) == self && string(fields[2]) != entry.Name() {
 			pids = append(pids, pid)
 		}
 	}

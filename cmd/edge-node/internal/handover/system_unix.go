@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// These two are how tableflip starts a child, which it cannot change without breaking upgrades.
+	// These are how tableflip starts a child, which it cannot change without breaking upgrades.
 	tableflipVariable = "TABLEFLIP_HAS_PARENT_7DIU3"
+	tableflipReady    = 3
 	tableflipPipe     = 4
 
 	inboxSize = 2 << 20
@@ -28,6 +29,9 @@ func newUpgrader() (*tableflip.Upgrader, error) {
 			return nil, err
 		}
 		defer relay.Close()
+		// tableflip would leave these open in a Worker's sandbox.
+		unix.CloseOnExec(tableflipReady)
+		unix.CloseOnExec(tableflipPipe)
 		defer os.Unsetenv(tableflipVariable) // this process's other children are no successors
 	}
 	return tableflip.New(tableflip.Options{UpgradeTimeout: MaxTimeout + time.Minute})

@@ -23,6 +23,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/node"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
+	"github.com/foreshore-go/foreshore/workers"
 )
 
 const (
@@ -35,6 +36,7 @@ const (
 var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 
 func TestMain(m *testing.M) {
+	workers.RunIfChild()
 	// memberlist does not wait for a probe in progress, which ends by itself within seconds.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"),
 		goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode.func2"))

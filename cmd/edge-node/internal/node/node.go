@@ -135,6 +135,7 @@ func (n *Node) Shutdown(ctx context.Context) {
 			}
 		}
 		leaving.Wait()
+		n.workers.Drain(ctx)
 		for _, closePart := range slices.Backward(n.closers) {
 			closePart()
 		}

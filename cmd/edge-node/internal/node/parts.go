@@ -75,6 +75,7 @@ func (n *Node) listen() error {
 		TokenKey:      n.identity.Key("quic address tokens"),
 		ResetKey:      n.identity.Key("quic stateless resets"),
 		Logger:        n.opts.Logger,
+		OnHello:       func(serverName string) { n.router.Warm(serverName) },
 		OnQUIC: func(conn *quic.Conn) {
 			if n.packets != nil {
 				n.packets.Spare(conn)

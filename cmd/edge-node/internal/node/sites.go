@@ -8,6 +8,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/caching"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/limiting"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/overload"
@@ -21,6 +22,7 @@ type sitePath struct {
 	cache    *caching.Cache
 	router   *site.Router
 	plane    *plane.Plane
+	workers  *edgecode.Host
 	limits   *limiting.Ledger
 	verifier *bots.Verifier    // nil when off
 	shedder  *overload.Shedder // nil when off
@@ -57,9 +59,19 @@ func (n *Node) startDefences() (err error) {
 	return err
 }
 
+func (n *Node) hostWorkers() {
+	opts := edgecode.Options{Node: &n.config.Node, RequestID: site.RequestID, Logger: n.opts.Logger}
+	if n.cluster != nil {
+		opts.Peers = n.cluster.Transport()
+	}
+	n.workers = edgecode.NewHost(opts)
+	n.onStop(n.workers.Close)
+}
+
 func (n *Node) buildSites() (err error) {
 	n.pool = origin.NewPool(n.opts.Origins)
 	n.onStop(n.pool.Close)
+	n.hostWorkers()
 	loopKey := n.identity.Key("cdn-loop")
 	opts := site.Options{
 		Pool:       n.pool,
@@ -67,6 +79,7 @@ func (n *Node) buildSites() (err error) {
 		RateLimits: n.limits.Table,
 		Verifier:   n.verifier,
 		Shedder:    n.shedder,
+		Workers:    n.workers,
 		Node:       n.config.Node,
 		LoopID:     fmt.Sprintf("foreshore-%x", loopKey[:6]),
 		HTTPSPort:  n.server.PublicHTTPSPort(),
@@ -96,6 +109,10 @@ func (n *Node) buildSites() (err error) {
 		n.onStop(n.plane.Close)
 		n.onHandOver(n.plane)
 	}
+	// Any other node serves the sites that it can, but a successor would replace one that serves them all.
+	if cause := n.workers.StartError(); err == nil && cause != nil && n.opts.Process.IsSuccessor() {
+		return fmt.Errorf("the sites' Workers cannot run: %w", cause)
+	}
 	return err
 }
 
@@ -109,7 +126,7 @@ func (n *Node) hear(topic cluster.Topic, message []byte) {
 
 func (n *Node) clusterHandlers() cluster.Handlers {
 	return cluster.Handlers{
-		Peers:    n.plane.PeerHandler(n.cache.PeerHandler()),
+		Peers:    n.plane.PeerHandler(edgecode.PeerHandler(n.router.ForwardedTo, n.cache.PeerHandler())),
 		OnRumour: n.hear,
 		OnBulletin: func(topic cluster.Topic, message []byte) {
 			if topic == cluster.RateCounts {
@@ -121,6 +138,7 @@ func (n *Node) clusterHandlers() cluster.Handlers {
 		OnChange: func(members []cluster.Member) {
 			n.plane.SetMembers(members)
 			n.cache.SetMembers(members)
+			n.workers.SetMembers(members)
 		},
 	}
 }

@@ -22,6 +22,7 @@ func (n *Node) Status() control.Status {
 		Configuration:     n.plane.Stats(),
 		TLS:               n.plane.Certificates().Stats(),
 		RateLimits:        n.limits.Stats(),
+		Workers:           n.workers.Stats(),
 	}
 	if n.verifier != nil {
 		status.ReverseDNS = new(n.verifier.Stats())

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/seal"
@@ -45,7 +44,7 @@ type batcher struct {
 }
 
 func (b *batcher) add(op quicksilver.Op, valueBytes int) {
-	const keyBytes = 100
+	const keyBytes = 150
 	if b.bytes+keyBytes+valueBytes > quicksilver.MaxBatchBytes/2 || len(b.ops) == quicksilver.MaxBatchOps {
 		_ = b.flush() // the last call reports it
 	}
@@ -71,7 +70,7 @@ func (b *batcher) putBlob(keys *seal.Keyring, hash config.Hash, data []byte) {
 	}
 }
 
-// collectBlobs deletes those that no version in the history needs.
+// collectBlobs deletes those, and the tables, that no version in the history needs.
 func (r *root) collectBlobs() error {
 	r.changing.Lock()
 	defer r.changing.Unlock()
@@ -92,13 +91,14 @@ func (r *root) collectBlobs() error {
 		}
 	}
 	unneeded := batcher{ctx: r.ctx, store: r.store}
-	for item, err := range r.store.Scan(r.ctx, blobPrefix) {
-		if err != nil {
-			return err
-		}
-		var hash config.Hash
-		if name, _, _ := strings.Cut(item.Key[len(blobPrefix):], "/"); hash.UnmarshalText([]byte(name)) == nil && !needed[hash] {
-			unneeded.add(quicksilver.Delete(item.Key), 0)
+	for _, prefix := range []string{kvPrefix, blobPrefix} {
+		for item, err := range r.store.Scan(r.ctx, prefix) {
+			if err != nil {
+				return err
+			}
+			if hash, ok := blobOf(item.Key); ok && !needed[hash] {
+				unneeded.add(quicksilver.Delete(item.Key), 0)
+			}
 		}
 	}
 	return unneeded.flush()

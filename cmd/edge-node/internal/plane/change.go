@@ -157,6 +157,10 @@ func (r *root) start(ctx context.Context, before, after *version.Manifest, blobs
 	if batch.putBlob(r.keys, hash, encoded); batch.flush() != nil {
 		return rollout.Version{}, batch.err
 	}
+	touched := version.Touched(before, after)
+	if err := r.putTables(ctx, touched); err != nil {
+		return rollout.Version{}, err
+	}
 	r.compiler.remember(hash, after)
 	if err := r.expectMembers(ctx); err != nil {
 		return rollout.Version{}, err
@@ -165,7 +169,6 @@ func (r *root) start(ctx context.Context, before, after *version.Manifest, blobs
 	if intent.Emergency {
 		return r.controller.Emergency(ctx, change)
 	}
-	touched := version.Touched(before, after)
 	for _, t := range touched {
 		change.Units = append(change.Units, t.Name)
 	}

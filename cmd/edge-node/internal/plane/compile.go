@@ -167,6 +167,7 @@ func (c *compiler) site(entry version.Entry) (s *site.Site, err error) {
 		err = fmt.Errorf("its source is that of the site %s", described.Name)
 	}
 	if err == nil {
+		c.bindTables(&described)
 		s, err = router.Build(described)
 	}
 	if err != nil {

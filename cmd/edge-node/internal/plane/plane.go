@@ -35,6 +35,7 @@ const (
 	lastPurgeKey  = "purge-last"
 	recordPrefix  = "rollout/"
 	blobPrefix    = "blob/"
+	kvPrefix      = "kv/"
 	purgePrefix   = "purge/"
 )
 

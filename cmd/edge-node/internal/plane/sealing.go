@@ -21,7 +21,7 @@ import (
 const ownSecretFile = "store.secret"
 
 // sealedPrefixes has every site's text and files, so nothing has to say which of them are secret.
-var sealedPrefixes = []string{blobPrefix, certs.Prefix}
+var sealedPrefixes = []string{blobPrefix, kvPrefix, certs.Prefix}
 
 // loadKeys puts the cluster's secrets first, so that a node that joins one still opens what it sealed alone.
 func (p *Plane) loadKeys() (*seal.Keyring, error) {

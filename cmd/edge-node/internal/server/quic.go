@@ -56,6 +56,7 @@ func (s *Server) serveQUIC() error {
 	}
 	security := &tls.Config{GetCertificate: s.sites.Certificate, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		clientOf(hello.Context()).fingerprint = ja4.Of(hello, ja4.QUIC)
+		s.noteHello(hello)
 		return nil, nil
 	}}
 	var err error

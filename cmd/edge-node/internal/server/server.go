@@ -43,6 +43,15 @@ type Options struct {
 	Logger   *slog.Logger
 	// OnQUIC is given each QUIC connection whose handshake has proved its address.
 	OnQUIC func(*quic.Conn)
+	// OnHello, unless nil, is given the server name of each TLS handshake as it starts. It must not block.
+	OnHello func(serverName string)
+}
+
+// noteHello is also for a session that is resumed.
+func (s *Server) noteHello(hello *tls.ClientHelloInfo) {
+	if s.opts.OnHello != nil {
+		s.opts.OnHello(hello.ServerName)
+	}
 }
 
 // Sites is what a Server serves.

@@ -67,6 +67,7 @@ func (s *Server) serveTCP() {
 		// Unlike GetCertificate, this is also called when a session is resumed.
 		security.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			underlying(hello.Conn).client.fingerprint = ja4.Of(hello, ja4.TCP)
+			s.noteHello(hello)
 			return nil, nil
 		}
 		t.accepting.Go(func() { s.accept(s.sockets.https, security) })

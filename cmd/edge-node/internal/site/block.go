@@ -25,6 +25,7 @@ const (
 	wafDepth
 	limitDepth
 	owaspDepth
+	workerDepth
 	cacheDepth
 	originDepth
 )

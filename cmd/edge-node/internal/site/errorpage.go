@@ -30,6 +30,8 @@ func errorPage(cause origin.Cause) (status int, text string) {
 		return http.StatusServiceUnavailable, "This server has no working configuration for the site yet."
 	case panicked:
 		return http.StatusInternalServerError, "This server failed while it handled the request."
+	case workerFailed:
+		return http.StatusBadGateway, "The server that runs this site's Worker did not answer."
 	case flooding:
 		return http.StatusTooManyRequests, "The site is under a flood of requests like this one. Try again shortly."
 	case overloaded:
@@ -76,8 +78,12 @@ func refuseFor(w http.ResponseWriter, failure origin.Failure) (requestID string)
 	}
 	requestID = newRequestID()
 	w.Header().Set(origin.CauseField, string(failure.Cause))
+	writeErrorPage(w, status, text, requestID)
+	return requestID
+}
+
+func writeErrorPage(w http.ResponseWriter, status int, text, requestID string) {
 	w.Header().Set(requestIDField, requestID)
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, fmt.Sprintf("%d %s\n%s\nRequest ID: %s", status, http.StatusText(status), text, requestID), status)
-	return requestID
 }

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -39,7 +40,10 @@ func (t *hostTable) add(s *Site) error {
 }
 
 // find takes a Host field or a TLS server name. It returns nil if no site claims it.
-func (t *hostTable) find(authority string) *Site {
+func (t *hostTable) find(authority string) *Site { return cmp.Or(t.findNamed(authority), t.catchAll) }
+
+// findNamed leaves out a site that takes any host.
+func (t *hostTable) findNamed(authority string) *Site {
 	name := canonical.Host(authority)
 	if s := t.exact[name]; s != nil {
 		return s
@@ -50,7 +54,7 @@ func (t *hostTable) find(authority string) *Site {
 			return s
 		}
 	}
-	return t.catchAll
+	return nil
 }
 
 // Claimant returns the site that would serve a Host field, or nil.

@@ -2,7 +2,7 @@ package site
 
 import "strings"
 
-// cacheOutcome is what this data centre's cache did with a request.
+// cacheOutcome is what this data centre's cache did with a request. Nodes send each other these numbers.
 type cacheOutcome int
 
 const (

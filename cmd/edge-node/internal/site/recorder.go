@@ -26,7 +26,8 @@ type recorder struct {
 	bot       bots.Assessment
 	cached    bool // it went through the cache, which wrote the end of Cache-Status
 	outcome   cacheOutcome
-	depth     int // of the last block that the request entered
+	visit     *visit // nil unless it reached a Worker
+	depth     int    // of the last block that the request entered
 	hadPanic  bool
 	returned  bool // the chain did not panic
 }
@@ -35,14 +36,17 @@ func (r *recorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func (r *recorder) WriteHeader(status int) {
 	if r.status == 0 && status >= http.StatusOK {
-		r.noteHead()
+		r.noteHead(status)
 		r.status = status
 	}
 	r.ResponseWriter.WriteHeader(status)
 }
 
-func (r *recorder) noteHead() {
+func (r *recorder) noteHead(status int) {
 	h := r.Header()
+	if r.visit != nil {
+		r.visit.conclude(r, status)
+	}
 	if cause := h[origin.CauseField]; len(cause) > 0 {
 		r.cause, r.requestID = origin.Cause(cause[0]), h.Get(requestIDField)
 		delete(h, origin.CauseField)
@@ -79,7 +83,21 @@ func (r *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // startAgain drops the fields that a block had set when it panicked.
 func (r *recorder) startAgain() {
 	maps.DeleteFunc(r.Header(), func(name string, _ []string) bool { return name != "Alt-Svc" })
-	r.cached, r.hadPanic = false, true
+	r.cached, r.visit, r.hadPanic = false, nil, true
+}
+
+// answerPanic gives a block's panic an error page if there is still time. It returns what to go on panicking with.
+func (r *recorder) answerPanic(panicValue any) any {
+	if panicValue != errContained { //nolint:errorlint // it is never wrapped
+		return panicValue
+	}
+	if panicValue = http.ErrAbortHandler; r.status == 0 {
+		r.startAgain()
+		refuse(r, panicked)
+		panicValue, r.returned = nil, true
+	}
+	r.cause, r.hadPanic = panicked, true
+	return panicValue
 }
 
 // settle gives a status to a request that ended without one, and a cause to one that panicked.

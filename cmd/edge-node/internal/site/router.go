@@ -14,6 +14,7 @@ import (
 	"github.com/foreshore-go/foreshore/cache"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/bots"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/overload"
 	"github.com/foreshore-go/foreshore/internal/clientip"
@@ -32,6 +33,8 @@ type Options struct {
 	// Without a Verifier no crawler is looked up, and without a Shedder no load is shed.
 	Verifier *bots.Verifier
 	Shedder  *overload.Shedder
+	// Workers is needed if a site has one.
+	Workers *edgecode.Host
 	// LoopID names this node in CDN-Loop.
 	LoopID string
 	// AffinityKeys make the values of affinity cookies. There must be one if a site has such a cookie.
@@ -92,15 +95,7 @@ func (rt *Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (rt *Router) record(s *Site, rec *recorder, r *http.Request, start time.Time) {
-	elapsed, panicValue := time.Since(start), recover()
-	if panicValue == errContained { //nolint:errorlint // it is never wrapped
-		if panicValue = http.ErrAbortHandler; rec.status == 0 {
-			rec.startAgain()
-			refuse(rec, panicked)
-			panicValue, rec.returned = nil, true
-		}
-		rec.cause, rec.hadPanic = panicked, true
-	}
+	elapsed, panicValue := time.Since(start), rec.answerPanic(recover())
 	rec.settle(r, panicValue)
 	if rt.opts.AccessLog != nil {
 		entry := logEntry{start: start, elapsed: elapsed, site: s.name, client: clientip.Trusted(rt.opts.Node.TrustedProxies).Client(r), request: r, response: rec}

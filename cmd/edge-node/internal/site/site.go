@@ -15,6 +15,7 @@ import (
 	"github.com/foreshore-go/foreshore/cache"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/bots"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/httpflood"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/overload"
@@ -36,6 +37,7 @@ type Site struct {
 	// sharedWAF keeps the original of a WAF that it has copied, for other sites to find.
 	sharedWAF    *config.WAF
 	handler      http.Handler
+	fromWorker   http.Handler // the part of that chain that starts at the Worker
 	certificates []tls.Certificate
 	selfSigned   func() (*tls.Certificate, error)
 	// counters pass from each version of a site to the next.
@@ -43,6 +45,7 @@ type Site struct {
 	store    *cache.Site        // nil if it has no cache
 	firewall *firewall          // nil if it has none
 	balancer *upstream.Balancer // nil if there is one origin, and no more to say of it
+	worker   *edgecode.Worker   // nil if it has none
 	observer atomic.Pointer[Observer]
 	logger   *slog.Logger
 	// warnings keeps a dead origin from flooding the log.
@@ -109,6 +112,12 @@ func (rt *Router) Build(c config.Site) (*Site, error) {
 		s.handler = s.guard(&s.cacheBlock, s.store.Handler(s.handler), s.handler)
 	}
 	s.handler = stripClaims(opts.Node.TrustedProxies, s.pinning(s.handler))
+	if c.Worker != nil {
+		if err := s.makeWorker(rt, earlier); err != nil {
+			return nil, err
+		}
+		s.handler = s.scripted(opts.Node.TrustedProxies, s.handler)
+	}
 	if c.WAF == nil {
 		s.handler = s.limited(s.handler)
 	} else {

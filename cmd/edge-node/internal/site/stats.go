@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/httpflood"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/upstream"
@@ -46,6 +47,8 @@ type Stats struct {
 	Floods     *httpflood.Stats `json:"floods,omitempty"`
 	Bots       *BotStats        `json:"bots,omitempty"`
 	RateLimits []LimitStats     `json:"ratelimits,omitempty"`
+	// Worker is nil if the site has none.
+	Worker *edgecode.WorkerStats `json:"worker,omitempty"`
 }
 
 // Histogram counts the requests that took at most each number of seconds.
@@ -137,6 +140,7 @@ func (s *Site) stats() Stats {
 		Floods:     s.floodStats(),
 		Bots:       s.botStats(),
 		RateLimits: s.limitStats(),
+		Worker:     s.worker.Stats(),
 	}
 	for i, protocol := range protocols {
 		stats.Responses[protocol] = map[string]uint64{}

@@ -40,7 +40,8 @@ func FetchesAlike(a, b *config.Site) bool {
 		reflect.DeepEqual(a.HealthCheck, b.HealthCheck) && a.Timeouts == b.Timeouts && reflect.DeepEqual(a.Cache, b.Cache)
 }
 
-// observe counts a server's error or a panic as a failure. A refusal by a rule or a limit is none, since a good rule causes those too.
+// observe counts a server's error, a panic or a Worker's exception as a failure. A refusal by a rule or a limit is
+// none, since a good rule causes those too.
 func (s *Site) observe(rec *recorder, elapsed time.Duration) {
 	const longest = 10 * time.Second // one download must not pass for a slow version
 	if rec.cause == flooding {
@@ -48,7 +49,7 @@ func (s *Site) observe(rec *recorder, elapsed time.Duration) {
 		s.counters.unobserved.Add(1)
 		return
 	}
-	failed := rec.status >= http.StatusInternalServerError || rec.hadPanic || rec.cause == origin.BadResponse
+	failed := rec.status >= http.StatusInternalServerError || rec.hadPanic || rec.cause == origin.BadResponse || rec.cause == workerFailed
 	recent := s.counters.recent.Load()
 	if failed {
 		s.counters.failed.Add(1)

@@ -82,6 +82,9 @@ func describe(hash config.Hash, load config.Loader) (text string, files map[stri
 		return "", nil, err
 	}
 	text, files = source.Text, source.AllFiles()
+	for name, secret := range source.Secrets {
+		files[name] = config.Blobs{}.Add([]byte(secret))
+	}
 	if source.WAF != (config.Hash{}) {
 		firewall, err := config.LoadSource(source.WAF, load)
 		if err != nil {

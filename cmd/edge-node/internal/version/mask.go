@@ -24,7 +24,7 @@ func (m masks) of(secret string) string {
 }
 
 // hide masks, in a source's text: the strings in an expression that mentions a credential, the values of
-// such response headers, and every item of a list but an address. The secret_names in context count too.
+// such response headers and vars, and every item of a list but an address. The secret_names in context count too.
 func (m masks) hide(text, context string) string {
 	lines, list := strings.Split(text, "\n"), ""
 	var named []string
@@ -48,6 +48,10 @@ func (m masks) hide(text, context string) string {
 		item, isItem := strings.CutPrefix(content, "- ")
 		indent := line[:len(line)-len(item)]
 		switch key, value, _ := strings.Cut(item, ": "); {
+		case list == "vars:" && len(indent) > len("  "):
+			if isSecret(key) {
+				lines[i] = indent + key + ": " + m.of(value)
+			}
 		case strings.HasSuffix(item, ":"):
 			list = item
 		case key == "expression" && isSecret(value):

@@ -16,6 +16,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/dashboard"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/node"
+	"github.com/foreshore-go/foreshore/workers"
 )
 
 // token has what a link must escape, and what a careless reader of one would change.
@@ -25,6 +26,7 @@ const token = "a+b/c=d%41&e#f?0123456789"
 const nodeFileVariable = "FORESHORE_TEST_NODE"
 
 func TestMain(m *testing.M) {
+	workers.RunIfChild()
 	file := os.Getenv(nodeFileVariable)
 	if file == "" {
 		os.Exit(m.Run())

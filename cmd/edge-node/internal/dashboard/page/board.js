@@ -6,9 +6,10 @@ import { html, update } from "./dom.js";
 import { counted, span } from "./format.js";
 import { buckets, dns, replication, rollout, sites } from "./network.js";
 import { cache, latency, packets, requests } from "./traffic.js";
+import { workers } from "./workers.js";
 
 // A panel has head(data, recent), and may have off(data), a chart, hasChart(data) and foot(data).
-const panels = Object.entries({ requests, cache, latency, packets, floods, firewall, crawlers, rollout, replication, sites, buckets, dns })
+const panels = Object.entries({ requests, cache, latency, packets, floods, firewall, crawlers, rollout, replication, sites, workers, buckets, dns })
   .map(([id, panel]) => {
     const add = () => document.getElementById(id).appendChild(html("div", { class: "panel" }));
     return { panel, head: add(), chart: panel.chart && new Chart(add(), panel.chart), foot: add() };

@@ -1,0 +1,77 @@
+package plane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
+)
+
+// tablePrefix is where the values of a Worker's table are, each under its place among the sorted keys, so
+// that the keys stay sealed too. Every version of a table has its own, and so they roll out and back with a script.
+func tablePrefix(site string, file config.Hash) string {
+	return fmt.Sprintf("%s%s/%v/", kvPrefix, site, file)
+}
+
+// bindTables has a site's Worker read its tables from the store.
+func (c *compiler) bindTables(s *config.Site) {
+	if s.Worker == nil {
+		return
+	}
+	for name, table := range s.Worker.Tables {
+		prefix := tablePrefix(s.Name, table.File)
+		table.Value = func(ctx context.Context, i int) ([]byte, error) {
+			return vault{c.plane}.Get(ctx, prefix+strconv.Itoa(i))
+		}
+		s.Worker.Tables[name] = table
+	}
+}
+
+// putTables writes those of the touched sites' tables that the store lacks. Their blobs must be there.
+func (r *root) putTables(ctx context.Context, touched []version.Touch) error {
+	batch := batcher{ctx: ctx, store: r.store}
+	for _, t := range touched {
+		if t.After == (config.Hash{}) {
+			continue
+		}
+		source, err := config.LoadSource(t.After, r.compiler.load)
+		if err != nil {
+			return err
+		}
+		for _, name := range source.Tables {
+			if err := r.putTable(&batch, name, t.Name, source.Files[name]); err != nil {
+				return err
+			}
+		}
+	}
+	return batch.flush()
+}
+
+// putTable writes the first value last, and collectBlobs deletes it first, so a table that has it is whole.
+func (r *root) putTable(batch *batcher, name, site string, file config.Hash) error {
+	prefix := tablePrefix(site, file)
+	if _, err := (vault{r.Plane}).Get(batch.ctx, prefix+"0"); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	data, err := r.compiler.load(file)
+	if err != nil {
+		return err
+	}
+	_, values, err := config.ParseTable(name, data)
+	for i := len(values) - 1; i >= 0; i-- {
+		batch.putSealed(r.keys, prefix+strconv.Itoa(i), values[i])
+	}
+	return err
+}
+
+// blobOf returns the hash of the blob that a key is a part of, or was unpacked from.
+func blobOf(key string) (hash config.Hash, ok bool) {
+	parts := strings.Split(key, "/")
+	err := hash.UnmarshalText([]byte(parts[len(parts)-2]))
+	return hash, err == nil
+}
