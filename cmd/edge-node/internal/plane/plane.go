@@ -71,6 +71,7 @@ type Plane struct {
 	probation probation
 	serving   atomic.Pointer[string]
 	zones     atomic.Pointer[zoneSet]
+	held      atomic.Pointer[heldTables]
 	floods    floodSwitch
 	servers   draining.Servers
 
@@ -216,6 +217,7 @@ func (p *Plane) betweenTerms(f func() error) error {
 		return errReleased
 	}
 	p.stopTerm()
+	p.holdTables(everySite)
 	err := f()
 	_, startErr := p.startTerm()
 	return errors.Join(err, startErr)
@@ -242,6 +244,9 @@ func (p *Plane) Release() error {
 	store := p.store.Load()
 	if store == nil {
 		return nil
+	}
+	if !store.Stats().InMemory {
+		p.holdTables(everySite)
 	}
 	err := store.Release()
 	if err != nil {

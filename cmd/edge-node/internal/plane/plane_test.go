@@ -21,13 +21,20 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/cluster"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/datadir"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/edgecode"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/seal"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/version"
 	"github.com/foreshore-go/foreshore/quicksilver"
 	"github.com/foreshore-go/foreshore/rollout"
+	"github.com/foreshore-go/foreshore/workers"
 )
+
+func TestMain(m *testing.M) {
+	workers.RunIfChild()
+	m.Run()
+}
 
 // bench is a node alone, without listeners.
 type bench struct {
@@ -75,11 +82,12 @@ func (b *bench) start(sites string) {
 	cache, err := caching.Open(caching.Options{Node: c.Node, Logger: log})
 	require.NoError(b.t, err)
 	pool := origin.NewPool(origin.PoolOptions{})
-	router, err := site.NewRouter(site.Options{Node: c.Node, Pool: pool, Cache: cache.Cache(), LoopID: "test", Logger: log})
+	host := edgecode.NewHost(edgecode.Options{Node: &c.Node, RequestID: site.RequestID, Logger: log})
+	router, err := site.NewRouter(site.Options{Node: c.Node, Pool: pool, Cache: cache.Cache(), Workers: host, LoopID: "test", Logger: log})
 	require.NoError(b.t, err)
 	b.Plane, err = Open(Options{Config: c, Dir: dir, Router: router, DNS: b.dns, Cache: cache, Logger: log})
 	require.NoError(b.t, err)
-	for _, closePart := range []func(){dir.Close, pool.Close, cache.Close, b.Close} {
+	for _, closePart := range []func(){dir.Close, pool.Close, host.Close, cache.Close, b.Close} {
 		b.t.Cleanup(closePart)
 	}
 }
@@ -183,20 +191,13 @@ func TestWhileReleasedItServesAndThenTakesOnItsSuccessorsChanges(t *testing.T) {
 
 func TestTidyingKeepsWhatTheHistoryNeeds(t *testing.T) {
 	b := newBench(t)
-	count := func(prefix string) (n int) {
-		for _, err := range b.store.Load().Scan(t.Context(), prefix) {
-			require.NoError(t, err)
-			n++
-		}
-		return n
-	}
 	b.start(b.site("a", "v0", ""))
 	for i := range rollout.MaxHistory + 5 {
 		require.NoError(t, b.apply(b.site("a", fmt.Sprint("v", i+1), "")))
 	}
 	r := b.root()
 	require.NoError(t, r.collectBlobs())
-	assert.Equal(t, 2*rollout.MaxHistory, count(blobPrefix), "a manifest and a source each")
+	assert.Equal(t, 2*rollout.MaxHistory, b.countKeys(blobPrefix), "a manifest and a source each")
 	oldest := r.controller.History()[rollout.MaxHistory-1].Version.ID
 	require.NoError(t, r.rollBack(t.Context(), Rollback{Version: oldest, Reason: "test"}, func(string) {}))
 	assert.Equal(t, "v6", b.get("a"))
@@ -207,7 +208,7 @@ func TestTidyingKeepsWhatTheHistoryNeeds(t *testing.T) {
 	require.NoError(t, r.trimPurges(between.Add(purgeLifetime)))
 	floor, err := read[int64](r.term, purgeFloorKey)
 	require.NoError(t, err)
-	assert.Equal(t, 1, count(purgePrefix))
+	assert.Equal(t, 1, b.countKeys(purgePrefix))
 	assert.WithinRange(t, time.Unix(0, floor), between.Add(-time.Minute), between)
 }
 

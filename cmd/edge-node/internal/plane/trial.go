@@ -82,16 +82,20 @@ func (a *agent) watch(next trial) {
 			now.Sites = append(now.Sites, t.Name)
 		}
 	}
+	// A site can be left behind, as by a revert, and the store then drops its version in time.
+	isBehind := func(s *site.Site) bool {
+		return !isTaken[s.Name()] && next.manifest != nil && len(next.manifest.Sites) > 0 && s.Source != next.manifest.Source(s.Name())
+	}
 	if next.manifest != nil {
 		a.noteTainted(now, next.stable)
+		a.holdTables(isBehind)
 	}
 	a.opts.Router.Watch(func(s *site.Site) (*site.Observer, bool) {
 		observer := cmp.Or(observers[s.Name()], others)
 		if isTaken[s.Name()] {
 			return observer, next.refetching[s.Name()]
 		}
-		// So is a site that has been left behind, as by a revert.
-		return observer, next.manifest != nil && len(next.manifest.Sites) > 0 && s.Source != next.manifest.Source(s.Name())
+		return observer, isBehind(s)
 	})
 }
 
