@@ -22,7 +22,9 @@ type decoder struct {
 	aliases   map[*ast.AliasNode]ast.Node
 	visited   int
 	listed    int // lines read from files of addresses and lists
-	problems  []Problem
+	// workerBytes counts the scripts and tables read.
+	workerBytes int64
+	problems    []Problem
 	firewalls
 
 	compiler *Compiler

@@ -52,7 +52,7 @@ func (t Table) List(_ context.Context, prefix, after string, limit int) (keys []
 }
 
 func (d *decoder) table(name string) (Table, error) {
-	data, err := d.largeSiteFile(name, maxTableFile)
+	data, err := d.workerFile(name, maxTableFile)
 	if err != nil {
 		return Table{}, err
 	}

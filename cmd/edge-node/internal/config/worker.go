@@ -17,6 +17,8 @@ import (
 const (
 	maxBindings      = 128
 	maxVariableBytes = 16 << 10
+	// maxWorkerBytes counts a script or a table once for each use, since each site has a copy of its own.
+	maxWorkerBytes = 256 << 20
 )
 
 // Sandbox holds the settings of the processes that run Workers. A zero field is the block's default.
@@ -107,8 +109,16 @@ func parseVariable(text string) (string, error) {
 	return text, nil
 }
 
+func (d *decoder) workerFile(name string, limit int) ([]byte, error) {
+	data, err := d.largeSiteFile(name, limit)
+	if d.workerBytes += int64(len(data)); err == nil && d.workerBytes > maxWorkerBytes {
+		return nil, fmt.Errorf("the Workers' scripts and tables take over %d MiB, with each counted once for each site that names it", maxWorkerBytes>>20)
+	}
+	return data, err
+}
+
 func (d *decoder) script(name string) ([]byte, error) {
-	data, err := d.largeSiteFile(name, workers.MaxScriptSize)
+	data, err := d.workerFile(name, workers.MaxScriptSize)
 	if err != nil {
 		return nil, err
 	}

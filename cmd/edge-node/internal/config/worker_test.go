@@ -96,6 +96,16 @@ func TestFaultsInAWorkerSection(t *testing.T) {
 	}
 }
 
+func TestATableCountsEachTimeThatItIsNamed(t *testing.T) {
+	var names string
+	for i := range maxWorkerBytes/maxTableFile + 1 {
+		names += fmt.Sprintf("T%d: t.json, ", i)
+	}
+	// It is no JSON, which spares the time to parse it.
+	_, err := loadWorker(t, "  kv: {"+names+"}", map[string]string{"t.json": strings.Repeat("\xe9", maxTableFile)})
+	assert.ErrorContains(t, err, "scripts and tables take over 256 MiB")
+}
+
 func FuzzParseTable(f *testing.F) {
 	f.Add([]byte(`{"b": [1], "a": "x"}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
