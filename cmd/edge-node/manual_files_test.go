@@ -66,12 +66,14 @@ func namedFiles(t *testing.T, m manual.Manual) string {
 		"shop.crt tenants.crt ca.pem edge.pem etcd-ca.pem etcd.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
 		"shop.key tenants.key edge.key etcd.key":                    string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
 
-		"cluster.secret":    secret,
-		"xfr.key":           base64.StdEncoding.EncodeToString([]byte(secret)),
-		"shop.zone":         m.Page("docs/dns.md").Code("zone")[0].Text,
-		"bot-features.yaml": string(features),
-		"searchbot.json":    `{"prefixes": [{"ipv4Prefix": "192.0.2.0/24"}]}`,
-		"tuning.conf":       "SecRuleRemoveById 920350",
+		"cluster.secret courier.key": secret,
+		"xfr.key":                    base64.StdEncoding.EncodeToString([]byte(secret)),
+		"shop.zone":                  m.Page("docs/dns.md").Code("zone")[0].Text,
+		"bot-features.yaml":          string(features),
+		"searchbot.json":             `{"prefixes": [{"ipv4Prefix": "192.0.2.0/24"}]}`,
+		"worker.js":                  m.Page("docs/edge-code.md").Code("js")[0].Text,
+		"days.json":                  `{"EC": 1, "ZE": 5}`,
+		"tuning.conf":                "SecRuleRemoveById 920350",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))

@@ -38,6 +38,7 @@ func TestDemoSaysWhenItOnlyEvaluatesRules(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 	assert.Contains(t, string(output), "GET / over HTTP/3: 200 OK")
 	assert.Contains(t, string(output), "only evaluated in Go")
+	assert.Regexp(t, `postcode=ZE10AA: Delivery on \d{4}-\d\d-\d\d .*hit`, string(output))
 	assert.Regexp(t, `dropped 11\d{4} of 120000 flood packets, and 0 of \d+ from visitors`, string(output))
 }
 

@@ -95,6 +95,16 @@ func TestADifferenceShowsThatSecretsChangedAndNotWhatTheyAre(t *testing.T) {
 	assert.Contains(t, changed, "the file keys.txt has other content")
 }
 
+func TestADifferenceHidesAWorkersSecrets(t *testing.T) {
+	const sites = `- {name: a, hosts: [a.example], origins: [{url: "http://o"}], worker: {script: keys.txt,
+    vars: {API_TOKEN: SECRET1, COLOUR: teal}, secrets: {KEY: keys.txt}}}
+`
+	_, added := difference(t, bundle(t, plain("b", "o"), ""), bundle(t, sites, "SECRET2"))
+	assert.NotContains(t, added, "SECRET")
+	assert.Contains(t, added, "COLOUR: teal")
+	assert.Contains(t, added, "API_TOKEN: [secret 1]")
+}
+
 func TestASwitchTouchesTheSitesThatItCovers(t *testing.T) {
 	before := &Manifest{Sites: []Entry{{"a", config.Hash{1}}, {"b", config.Hash{2}}}}
 	after, err := *before, error(nil)

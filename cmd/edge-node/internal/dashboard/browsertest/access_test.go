@@ -39,7 +39,7 @@ func TestOnlyTheTokenAndTheRightHostOpenIt(t *testing.T) {
 
 	b.do(chromedp.Reload())
 	b.await("#state", "^Live$")
-	for _, panel := range []string{"#packets", "#floods", "#firewall", "#crawlers", "#buckets", "#dns"} {
+	for _, panel := range []string{"#packets", "#floods", "#firewall", "#crawlers", "#workers", "#buckets", "#dns"} {
 		b.await(panel, " Off .{20,70}$")
 	}
 	b.await("#replication", "Root")

@@ -88,6 +88,18 @@ sites:
 	b.requireQuietConsole()
 }
 
+func TestTheWorkersPanelCountsRunsAndExceptions(t *testing.T) {
+	b, l := newTab(t), newLab(t)
+	l.write("worker.js", `export default {fetch(request) { if (request.url.endsWith("/throw")) throw new Error("oh"); return fetch(request) }}`)
+	n := l.start(l.describe("edge", onLoopback, `sites: [{name: shop, hosts: ["*"], ORIGIN, worker: {script: worker.js}}]`), node.Options{})
+	for _, target := range []string{"/", "/", "/throw"} {
+		l.visit(n, target, "Firefox")
+	}
+	b.do(chromedp.Navigate(link(n)))
+	b.await("#workers", `confined 1 loaded, in [0-9.]+ [kKM]i?B .*sandboxes: 1, 0 replaced.* shop loaded 3 0 1 0 0 1 [0-9.]+ \S?s`)
+	b.requireQuietConsole()
+}
+
 // meanwhile repeats an act until stop is called or the test ends.
 func meanwhile(t *testing.T, act func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/foreshore-go/foreshore/internal/testlab"
+)
+
+// sandboxes returns the IDs of the serving process's children.
+func (n *fleetNode) sandboxes() (pids []int) {
+	parent := fmt.Appendf(nil, "\nPPid:\t%d\n", n.status().PID)
+	files, err := filepath.Glob("/proc/[0-9]*/status")
+	require.NoError(n.t, err)
+	for _, file := range files {
+		if status, _ := os.ReadFile(file); bytes.Contains(status, parent) { // it may have gone
+			pid, err := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+			require.NoError(n.t, err)
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (f *fleet) awaitEnd(pids []int) {
+	f.t.Helper()
+	require.NotEmpty(f.t, pids)
+	for _, pid := range pids {
+		f.await("a sandbox to end", func() bool {
+			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			return err != nil || bytes.Contains(status, []byte("(zombie)"))
+		})
+	}
+}
+
+// slowShop is a node whose Worker, given /slow, waits for an origin that waits for the test. ask starts
+// such a request, and returns a function that lets it finish.
+func slowShop(t *testing.T) (n *fleetNode, ask func() (answer func() string)) {
+	arrived, proceed := make(chan struct{}), make(chan struct{})
+	origin := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		arrived <- struct{}{}
+		select {
+		case <-proceed:
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(origin.Close)
+	f := &fleet{t: t, dir: t.TempDir(), origin: origin.URL}
+	n = f.alone("a", "timeouts: {shutdown: 1m}", "sites:\n"+f.scriptedShop(`if (request.url.endsWith("/slow")) await fetch(request); `+saysItsWord, "mussel"))
+	f.nodes = map[string]*fleetNode{"a": n}
+	return n, func() func() string {
+		answer := make(chan string, 1)
+		go func() { answer <- n.get("shop", "/slow") }()
+		select {
+		case <-arrived:
+		case early := <-answer:
+			require.Fail(t, "the request did not wait", early)
+		}
+		return func() string {
+			close(proceed)
+			return <-answer
+		}
+	}
+}
+
+func TestSandboxesStartWithTheFirstWorkerAndEndWithTheNode(t *testing.T) {
+	t.Parallel()
+	f := &fleet{t: t, dir: t.TempDir(), origin: "http://127.0.0.1:1"}
+	n := f.alone("a", "", oneShop(f))
+	assert.Empty(t, n.sandboxes())
+	n.mustRun("apply", f.next("", f.scriptedShop(saysItsWord, "mussel")))
+	assert.Equal(t, "mussel/9", n.says("shop"))
+	pids := n.sandboxes()
+	n.kill()
+	f.awaitEnd(pids)
+}
+
+func TestWorkersServeThroughAnUpgrade(t *testing.T) {
+	t.Parallel()
+	n, ask := slowShop(t)
+	old, answer, stop := n.sandboxes(), ask(), n.browse("shop")
+	n.write("hangs", "#!/bin/sh\nexec sleep 100\n")
+	require.NoError(t, os.Chmod(filepath.Join(n.dir, "hangs"), 0o700))
+	output, err := n.run("upgrade", "--binary", "./hangs", "--timeout", "300ms")
+	assert.Error(t, err, output)
+	assert.Equal(t, old, n.sandboxes(), "only the successor is killed")
+
+	n.upgrade()
+	assert.Equal(t, []string{"mussel/9"}, slices.Collect(maps.Keys(stop()["a"])))
+	assert.Equal(t, "mussel/9", answer(), "the old process still reads its table")
+	n.awaitEnd(old)
+
+	for _, pid := range n.sandboxes() {
+		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // only root may be able to
+		for _, link := range links {
+			if target, _ := os.Readlink(link); !slices.Contains([]string{"0", "1", "2"}, filepath.Base(link)) {
+				assert.NotRegexp(t, `^(socket|pipe):|^`+n.dir, target, "the sandbox has inherited %s", link)
+			}
+		}
+	}
+}
+
+// systemd stops a service by signalling each of its processes.
+func TestARequestOutlastsASignalToEveryProcess(t *testing.T) {
+	t.Parallel()
+	n, ask := slowShop(t)
+	answer, pids := ask(), n.sandboxes()
+	for _, pid := range append(pids, n.cmd.Process.Pid) {
+		require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
+	}
+	n.await("the node to begin stopping", func() bool { return n.status().Stopping })
+	assert.Equal(t, "mussel/9", answer())
+	n.awaitEnd(pids)
+}
+
+func TestMissingConfinementIsSaidAtStartUp(t *testing.T) {
+	t.Parallel()
+	f := &fleet{t: t, dir: t.TempDir(), origin: "http://127.0.0.1:1"}
+	// A user with no name in its namespace may make no more of them.
+	serve := func(name, keys string) *exec.Cmd {
+		f.write(name+".yaml", fmt.Sprintf("version: 1\nnode: {data_dir: %s, http: \"127.0.0.1:0\", workers: {%s}}\nsites:\n%s", name, keys, f.scriptedShop(saysItsWord, "mussel")))
+		cmd := exec.CommandContext(t.Context(), "edge-node", "serve", "--config", name+".yaml")
+		cmd.Dir, cmd.SysProcAttr = f.dir, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}
+		return cmd
+	}
+	n := &fleetNode{fleet: f, name: "lenient", cmd: serve("lenient", "")}
+	log, err := n.cmd.StderrPipe()
+	require.NoError(t, err)
+	if err := n.cmd.Start(); err != nil {
+		testlab.Skip(t, "this system allows no user namespace: "+err.Error())
+	}
+	t.Cleanup(n.kill)
+	f.await("the node to serve", func() bool { n.address = n.status().Listeners.HTTP; return n.address != "" })
+	assert.Equal(t, "mussel/9", n.says("shop"))
+	assert.Contains(t, n.mustRun("status"), "NOT CONFINED")
+	require.NoError(t, n.cmd.Process.Signal(syscall.SIGTERM))
+	said, err := io.ReadAll(log)
+	require.NoError(t, err)
+	beforeServing, _, _ := strings.Cut(string(said), "msg=serving")
+	assert.Regexp(t, `level=WARN msg="Workers are not fully confined.*missing=.*namespaces`, beforeServing)
+
+	said, err = serve("strict", "require_confinement: true").CombinedOutput()
+	assert.Error(t, err)
+	assert.Contains(t, string(said), "sandboxes cannot be confined")
+}
