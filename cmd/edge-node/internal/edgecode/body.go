@@ -38,6 +38,43 @@ func (b *lentBody) takeBack() {
 	b.isBack = true
 }
 
+// fetchBody is the body of a script's fetch, with a Close that interrupts a Read as that of package server does.
+// Without it an origin's early answer would wait for a visitor who has paused.
+type fetchBody struct {
+	from  io.ReadCloser
+	start sync.Once
+	out   *io.PipeReader
+	in    *io.PipeWriter
+}
+
+// receiving hands a script's fetches to a part of the node.
+func receiving(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, isVisitors := r.Body.(*lentBody); r.ContentLength != 0 && !isVisitors {
+			body := &fetchBody{from: r.Body}
+			body.out, body.in = io.Pipe()
+			defer body.Close()
+			r.Body = body
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (b *fetchBody) Read(p []byte) (int, error) {
+	b.start.Do(func() {
+		go func() {
+			_, err := io.Copy(b.in, b.from) // it ends with the visitor's request at the latest
+			b.in.CloseWithError(err)
+		}()
+	})
+	return b.out.Read(p)
+}
+
+func (b *fetchBody) Close() error {
+	b.start.Do(func() {})
+	return b.in.CloseWithError(http.ErrBodyReadAfterClose)
+}
+
 // heldBody gives nothing of a request until its home has taken it. So a home that is down, slow or unwilling
 // has surely not run it, and its body is still whole.
 type heldBody struct {

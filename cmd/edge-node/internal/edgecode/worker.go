@@ -56,7 +56,13 @@ func (h *Host) Load(s Script, previous *Worker) (*Worker, error) {
 		return nil, err
 	}
 	described := describe(s.Site, s.Worker)
-	described.Route, described.ErrorPage = s.Route, s.ErrorPage
+	described.ErrorPage = s.ErrorPage
+	described.Route = func(host string) (handler http.Handler, own bool) {
+		if handler, own = s.Route(host); handler != nil {
+			handler = receiving(handler)
+		}
+		return handler, own
+	}
 	script, err := load(context.Background(), rt, described)
 	if err != nil {
 		return nil, err
@@ -98,7 +104,7 @@ func isSame(a, b *config.Worker) bool {
 
 // Handler runs the script on this node. Its fetches to its own site go to next.
 func (w *Worker) Handler(next http.Handler) http.Handler {
-	script := w.script.Handler(next)
+	script := w.script.Handler(receiving(next))
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		defer runtime.KeepAlive(w)
 		if r.ContentLength != 0 {
