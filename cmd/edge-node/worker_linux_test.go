@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -131,30 +130,46 @@ func TestARequestOutlastsASignalToEveryProcess(t *testing.T) {
 func TestMissingConfinementIsSaidAtStartUp(t *testing.T) {
 	t.Parallel()
 	f := &fleet{t: t, dir: t.TempDir(), origin: "http://127.0.0.1:1"}
-	// A user with no name in its namespace may make no more of them.
-	serve := func(name, keys string) *exec.Cmd {
-		f.write(name+".yaml", fmt.Sprintf("version: 1\nnode: {data_dir: %s, http: \"127.0.0.1:0\", workers: {%s}}\nsites:\n%s", name, keys, f.scriptedShop(saysItsWord, "mussel")))
-		cmd := exec.CommandContext(t.Context(), "edge-node", "serve", "--config", name+".yaml")
-		cmd.Dir, cmd.SysProcAttr = f.dir, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}
-		return cmd
+	configure := func(keys string) {
+		f.write("a.yaml", fmt.Sprintf("version: 1\nnode: {data_dir: a, http: \"127.0.0.1:0\", workers: {%s}}\nsites:\n%s", keys, f.scriptedShop(saysItsWord, "mussel")))
 	}
-	n := &fleetNode{fleet: f, name: "lenient", cmd: serve("lenient", "")}
-	log, err := n.cmd.StderrPipe()
-	require.NoError(t, err)
-	if err := n.cmd.Start(); err != nil {
-		testlab.Skip(t, "this system allows no user namespace: "+err.Error())
-	}
+	n := &fleetNode{fleet: f, name: "a"}
 	t.Cleanup(n.kill)
-	f.await("the node to serve", func() bool { n.address = n.status().Listeners.HTTP; return n.address != "" })
+	start := func() (said string) {
+		log, err := os.Create(filepath.Join(f.dir, "a.log"))
+		require.NoError(t, err)
+		defer log.Close()
+		n.cmd = exec.Command("edge-node", "serve", "--config", "a.yaml")
+		// A user who has no ID in a namespace can make no more of them.
+		n.cmd.Dir, n.cmd.Stderr, n.cmd.SysProcAttr = f.dir, log, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}
+		if err := n.cmd.Start(); err != nil {
+			n.cmd = nil
+			testlab.Skip(t, "this system allows no user namespace: "+err.Error())
+		}
+		f.await("the node to serve", func() (isServing bool) {
+			all, _ := os.ReadFile(log.Name())
+			said, _, isServing = strings.Cut(string(all), "msg=serving")
+			return isServing
+		})
+		n.address = n.status().Listeners.HTTP
+		return said
+	}
+	configure("")
+	assert.Regexp(t, `level=WARN msg="Workers are not fully confined.*missing=.*namespaces`, start())
 	assert.Equal(t, "mussel/9", n.says("shop"))
 	assert.Contains(t, n.mustRun("status"), "NOT CONFINED")
-	require.NoError(t, n.cmd.Process.Signal(syscall.SIGTERM))
-	said, err := io.ReadAll(log)
-	require.NoError(t, err)
-	beforeServing, _, _ := strings.Cut(string(said), "msg=serving")
-	assert.Regexp(t, `level=WARN msg="Workers are not fully confined.*missing=.*namespaces`, beforeServing)
 
-	said, err = serve("strict", "require_confinement: true").CombinedOutput()
-	assert.Error(t, err)
-	assert.Contains(t, string(said), "sandboxes cannot be confined")
+	t.Log("a successor that cannot run a Worker does not take over from a process that can")
+	configure("require_confinement: true")
+	output, err := n.run("upgrade")
+	if !assert.Error(t, err) {
+		n.successor, _ = os.FindProcess(n.status().PID)
+	}
+	assert.Contains(t, output, "site shop: its Worker does not load: workers: sandboxes cannot be confined")
+	assert.Equal(t, "mussel/9", n.says("shop"))
+
+	n.stop()
+	assert.Contains(t, start(), "sandboxes cannot be confined")
+	assert.Equal(t, "503", n.says("shop"))
+	assert.Contains(t, n.mustRun("status"), "none can run")
 }

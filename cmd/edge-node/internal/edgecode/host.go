@@ -48,14 +48,6 @@ func NewHost(opts Options) *Host {
 // IsStarted reports whether any site has had a Worker. A nil Host has had none.
 func (h *Host) IsStarted() bool { return h != nil && h.runtime.Load() != nil }
 
-// StartError says why there is no sandbox, if a site has needed one in vain.
-func (h *Host) StartError() error {
-	if err := h.startErr.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
 func (h *Host) start() (*workers.Runtime, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

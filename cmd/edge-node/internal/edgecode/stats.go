@@ -24,8 +24,8 @@ func (h *Host) Stats() *Stats {
 			Evictions: s.Evictions, Replacements: s.Replacements, Unlogged: h.unlogged.Load(),
 		}
 	}
-	if err := h.StartError(); err != nil {
-		return &Stats{Error: err.Error()}
+	if err := h.startErr.Load(); err != nil && *err != nil {
+		return &Stats{Error: (*err).Error()}
 	}
 	return nil
 }

@@ -110,8 +110,8 @@ func (n *Node) buildSites() (err error) {
 		n.onHandOver(n.plane)
 	}
 	// Any other node serves the sites that it can, but a successor would replace one that serves them all.
-	if cause := n.workers.StartError(); err == nil && cause != nil && n.opts.Process.IsSuccessor() {
-		return fmt.Errorf("the sites' Workers cannot run: %w", cause)
+	if err == nil && n.opts.Process.IsSuccessor() {
+		return n.router.WorkerFault()
 	}
 	return err
 }

@@ -30,7 +30,22 @@ func (s *Site) makeWorker(rt *Router, earlier *Site) (err error) {
 		Site: name, Worker: s.config.Worker, ErrorPage: workerErrorPage,
 		Route: func(host string) (http.Handler, bool) { return rt.routeFetch(name, host) },
 	}, previous)
-	return err
+	if err != nil {
+		return fmt.Errorf("%w: %w", errWorker, err)
+	}
+	return nil
+}
+
+var errWorker = errors.New("its Worker does not load")
+
+// WorkerFault says why a site serves only an error page, if that is for want of its Worker.
+func (rt *Router) WorkerFault() error {
+	for _, m := range rt.set.Load().Members() {
+		if errors.Is(m.Fault, errWorker) {
+			return fmt.Errorf("site %s: %w", m.name, m.Fault)
+		}
+	}
+	return nil
 }
 
 // scripted puts the Worker before next, which is the cache.
