@@ -65,7 +65,7 @@ func printConfiguration(table io.Writer, c plane.Stats, sites []site.Stats) {
 	if c.Candidate != "" {
 		version += fmt.Sprintf(", while %s is rolled out", c.Candidate)
 	} else if c.Stable != c.Version {
-		version += ", though the stable one is " + c.Stable
+		version += ", though the stable one is " + cmp.Or(c.Stable, "none")
 	}
 	fmt.Fprintf(table, "version\t%s\n", version)
 	switch {

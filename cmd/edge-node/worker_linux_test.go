@@ -107,7 +107,9 @@ func TestWorkersServeThroughAnUpgrade(t *testing.T) {
 	for _, pid := range n.sandboxes() {
 		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // only root may be able to
 		for _, link := range links {
-			if target, _ := os.Readlink(link); !slices.Contains([]string{"0", "1", "2"}, filepath.Base(link)) {
+			target, _ := os.Readlink(link)
+			ambient, _ := os.Readlink("/proc/self/fd/" + filepath.Base(link)) // from whatever started the test
+			if target != ambient && !slices.Contains([]string{"0", "1", "2"}, filepath.Base(link)) {
 				assert.NotRegexp(t, `^(socket|pipe):|^`+n.dir, target, "the sandbox has inherited %s", link)
 			}
 		}
