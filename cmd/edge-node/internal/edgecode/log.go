@@ -8,7 +8,10 @@ import (
 )
 
 // A Worker may log so many errors a second, and at once, and as many other lines.
-const lineRate, lineBurst = 10, 100
+const (
+	lineRate  = 10
+	lineBurst = 100
+)
 
 // scriptLog keeps one Worker from flooding the node's log, and ties its failures to their error pages.
 type scriptLog struct {
@@ -20,8 +23,10 @@ type scriptLog struct {
 
 // WithAttrs is called once for each Worker.
 func (l *scriptLog) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &scriptLog{l.Handler.WithAttrs(attrs), l.host, rate.NewLimiter(lineRate, lineBurst), rate.NewLimiter(lineRate, lineBurst)}
+	return &scriptLog{l.Handler.WithAttrs(attrs), l.host, newAllowance(), newAllowance()}
 }
+
+func newAllowance() *rate.Limiter { return rate.NewLimiter(rate.Limit(lineRate), lineBurst) }
 
 func (l *scriptLog) Handle(ctx context.Context, record slog.Record) error {
 	allowance := l.others

@@ -13,7 +13,8 @@ import (
 
 const (
 	// A Worker is busy on a node once it has had busyBurst requests more than one a second, and stays so for busyFor.
-	busyBurst, busyFor = 20, time.Minute
+	busyBurst = 20
+	busyFor   = time.Minute
 	// shunFor is how long a Worker runs here after its home has failed or declined.
 	shunFor = 10 * time.Second
 )
