@@ -33,7 +33,7 @@ func (s *scenario) applyBadConfig(ctx context.Context) (string, error) {
 	atWork, stop := context.WithCancel(ctx)
 	working.Go(func() { failed, workErr = s.useStaffSite(ctx, atWork) })
 	wrong := netip.AddrPortFrom(s.origin.address.Addr(), s.origin.address.Port()+1)
-	output, applyErr := s.apply(ctx, s.lisbon.nodes[0], s.sites(wrong, "/admin"), "-m", "Move the origin")
+	output, applyErr := s.apply(ctx, s.lisbon.nodes[0], sites(wrong, "/admin"), "-m", "Move the origin")
 	stop()
 	working.Wait()
 	if applyErr == nil || !strings.Contains(output, "rolled back") || failed == 0 {

@@ -32,7 +32,7 @@ func (n *network) writeFiles() (err error) {
 	for _, each := range n.all() {
 		text := each.section()
 		if each == n.root() {
-			text += n.sites(n.origin.address, "/admin")
+			text += sites(n.origin.address, "/admin")
 		}
 		err = errors.Join(err, n.write(each.name+".yaml", text))
 	}
@@ -44,10 +44,8 @@ func (n *network) write(name, text string) error {
 }
 
 // sites has the firewall refuse one path.
-func (n *network) sites(origin netip.AddrPort, closedPath string) string {
-	// A flood must add about as much as a node's own visitors send, which even a busy machine can.
-	leastFlood := fmt.Sprint(n.visitors / 2)
-	return fill(sitesTemplate, map[string]string{"ORIGIN": origin.String(), "CLOSED": closedPath, "LEAST_FLOOD": leastFlood})
+func sites(origin netip.AddrPort, closedPath string) string {
+	return fill(sitesTemplate, map[string]string{"ORIGIN": origin.String(), "CLOSED": closedPath})
 }
 
 func (n *node) section() string {

@@ -11,7 +11,7 @@ import (
 const recalled = productPath + "recalled"
 
 func (s *scenario) applyRecall(ctx context.Context) error {
-	_, err := s.apply(ctx, s.lisbon.nodes[0], s.sites(s.origin.address, recalled), "--skip-traffic", "-m", "Recall a product")
+	_, err := s.apply(ctx, s.lisbon.nodes[0], sites(s.origin.address, recalled), "--skip-traffic", "-m", "Recall a product")
 	return err
 }
 

@@ -11,43 +11,39 @@ import (
 	"time"
 )
 
-const floodConnections, requestRate = 60, 1200
+const floodConnections, requestRate = 120, 1200
 
-// floodWithRequests has one program in Lisbon search for ever new words, which no cache can answer.
+// A requestFlood is one program in Lisbon that searches for ever new words, which no cache can answer.
+type requestFlood struct{ answered, refused atomic.Int64 }
+
+// floodWithRequests fails unless every node finds the flood and stops it.
 func (s *scenario) floodWithRequests(ctx context.Context) (string, error) {
-	dc := s.lisbon
-	if err := awaitEach(ctx, dc.nodes, "to learn its normal requests", func(st status) bool { return st.shop().Floods.NormalRate > 0 }); err != nil {
+	nodes := s.lisbon.nodes
+	if err := awaitEach(ctx, nodes, "to learn its normal requests", func(st status) bool { return st.shop().Floods.NormalRate > 0 }); err != nil {
 		return "", err
 	}
 	var (
-		answered, refused atomic.Int64
-		sending           sync.WaitGroup
-		failures          = make([]error, floodConnections)
+		flood                 requestFlood
+		found                 time.Duration
+		sent, stopped, leaked int64
 	)
-	flooding, stop := context.WithTimeout(ctx, 3*patience)
-	defer stop()
 	began := time.Now()
-	for i := range floodConnections {
-		bot := s.client(dc, i)
-		bot.protocol, bot.agent = 1, "fetchkit/2.4"
-		sending.Go(func() { failures[i] = bot.search(ctx, flooding.Done(), &answered, &refused) })
-	}
-	err := awaitEach(ctx, dc.nodes, "to find the request flood", func(st status) bool { return len(st.shop().Floods.Rules) > 0 })
-	found := time.Since(began)
-	// The requests that had passed before the rule are answered within the first round.
-	if err == nil {
-		err = s.crowd.awaitRound(ctx)
-	}
-	sent, stopped, leaked := -answered.Load(), -refused.Load(), -s.origin.searches.Load()
-	if err == nil {
-		err = s.browse(ctx)
-	}
-	stop()
-	sending.Wait()
-	if err := errors.Join(err, errors.Join(failures...)); err != nil {
+	err := flood.sendDuring(ctx, s.network, func() error {
+		if err := awaitEach(ctx, nodes, "to find the request flood", func(st status) bool { return len(st.shop().Floods.Rules) > 0 }); err != nil {
+			return err
+		}
+		found = time.Since(began)
+		// The requests that had passed before the rule are answered within the first round.
+		if err := s.crowd.awaitRound(ctx); err != nil {
+			return err
+		}
+		sent, stopped, leaked = -flood.answered.Load(), -flood.refused.Load(), -s.origin.searches.Load()
+		return s.browse(ctx)
+	})
+	if err != nil {
 		return "", err
 	}
-	sent, stopped, leaked = sent+answered.Load(), stopped+refused.Load(), leaked+s.origin.searches.Load()
+	sent, stopped, leaked = sent+flood.answered.Load(), stopped+flood.refused.Load(), leaked+s.origin.searches.Load()
 	outcome := fmt.Sprintf("found in %.1fs; then %d of %d got 429, and %d reached the origin", found.Seconds(), stopped, sent, leaked)
 	if sent == 0 || float64(min(stopped, sent-leaked)) < leastStopped*float64(sent) {
 		return "", errors.New("too little was stopped: " + outcome)
@@ -55,9 +51,35 @@ func (s *scenario) floodWithRequests(ctx context.Context) (string, error) {
 	return outcome, nil
 }
 
+// endureRequests does not require a rule. Once the processors are full, the flood only takes the
+// visitors' place, and a node sees no rise in its rate.
+func (s *scenario) endureRequests(ctx context.Context) (string, error) {
+	var flood requestFlood
+	err := flood.sendDuring(ctx, s.network, func() error {
+		sleep(ctx, 5*time.Second)
+		return s.browse(ctx)
+	})
+	return fmt.Sprintf("%d of %d got 429", flood.refused.Load(), flood.answered.Load()), err
+}
+
+func (f *requestFlood) sendDuring(ctx context.Context, n *network, watch func() error) error {
+	flooding, stop := context.WithTimeout(ctx, 3*patience)
+	var sending sync.WaitGroup
+	failures := make([]error, floodConnections)
+	for i := range failures {
+		bot := n.client(n.lisbon, i)
+		bot.protocol, bot.agent = 1, "fetchkit/2.4"
+		sending.Go(func() { failures[i] = f.search(ctx, bot, flooding.Done()) })
+	}
+	err := watch()
+	stop()
+	sending.Wait()
+	return errors.Join(err, errors.Join(failures...))
+}
+
 // search sends one connection's share of the flood.
-func (c client) search(ctx context.Context, done <-chan struct{}, answered, refused *atomic.Int64) error {
-	conn, err := c.connect(ctx)
+func (f *requestFlood) search(ctx context.Context, bot client, done <-chan struct{}) error {
+	conn, err := bot.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,8 +96,8 @@ func (c client) search(ctx context.Context, done <-chan struct{}, answered, refu
 		if err != nil {
 			return fmt.Errorf("the flood itself: %w", err)
 		}
-		if answered.Add(1); status == http.StatusTooManyRequests {
-			refused.Add(1)
+		if f.answered.Add(1); status == http.StatusTooManyRequests {
+			f.refused.Add(1)
 		}
 	}
 }

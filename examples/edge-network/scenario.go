@@ -37,12 +37,12 @@ func (s *scenario) underFire(ctx context.Context) error {
 		event{"join", s.join},
 		event{"packet flood", s.floodWithPackets},
 		event{"upgrade", s.upgrade},
-		event{"request flood", s.floodWithRequests},
 		event{"bad config", s.applyBadConfig},
 		event{"purge", s.purge},
 		event{"drain", s.drain},
 		event{"control plane lost", s.loseControlPlane},
 		event{"control plane back", s.restoreControlPlane},
+		event{"request flood", s.floodWithRequests},
 	)
 	if err != nil {
 		return err

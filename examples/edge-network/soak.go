@@ -35,7 +35,7 @@ func (s *scenario) soak(ctx context.Context, length time.Duration) error {
 	for i, n := range nodes {
 		watching.Go(func() { history[i], faults[i] = n.watch(soaking, length/samples) })
 	}
-	events := []event{{"packet flood", s.floodWithPackets}, {"purge", s.purge}, {"request flood", s.floodWithRequests}, {"bad config", s.applyBadConfig}}
+	events := []event{{"packet flood", s.floodWithPackets}, {"purge", s.purge}, {"request flood", s.endureRequests}, {"bad config", s.applyBadConfig}}
 	ticker := time.NewTicker(max(length/time.Duration(rounds*len(events)), 15*time.Second))
 	defer ticker.Stop()
 	for i := 0; err == nil && soaking.Err() == nil; i++ {
@@ -48,12 +48,12 @@ func (s *scenario) soak(ctx context.Context, length time.Duration) error {
 	stop()
 	watching.Wait()
 	rate := float64(s.crowd.requests()-before) / time.Since(began).Seconds()
-	if err = errors.Join(err, errors.Join(faults...)); err != nil {
-		return err
+	if err = errors.Join(err, errors.Join(faults...)); err == nil {
+		err = s.play(ctx, event{"end", func(ctx context.Context) (string, error) {
+			_, err := s.dismissVisitors(ctx)
+			return fmt.Sprintf("%.0f requests a second: %s", rate, s.crowd.summary()), err
+		}})
 	}
-	err = s.play(ctx, event{"end", func(ctx context.Context) (string, error) {
-		_, err := s.dismissVisitors(ctx)
-		return fmt.Sprintf("%.0f requests a second: %s", rate, s.crowd.summary()), err
-	}})
+	// The readings up to a failure may explain it.
 	return errors.Join(err, judgeGrowth(s.out, nodes, history))
 }

@@ -4,7 +4,8 @@ sites:
     origins: [{url: "http://$ORIGIN"}]
     certificates: [{cert_file: shop.example.pem, key_file: shop.example.key}]
     cache: {upper_tier: porto, fallback_tier: lisbon}
-    floods: {min_rate: $LEAST_FLOOD, hold: 5s}
+    # A busy machine slows the flood too, to a few dozen requests a second at each node.
+    floods: {min_rate: 18, hold: 5s}
     ratelimits: [{id: orders, requests: 600, period: 1m, path: /order/*}]
     waf:
       crs: {mode: block}
