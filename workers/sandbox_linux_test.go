@@ -32,6 +32,9 @@ func onlySandbox(t *testing.T) int {
 
 func TestASandboxIsConfined(t *testing.T) {
 	t.Setenv("PROXY_PASSWORD", "tide-table-77")
+	inherited, err := syscall.Open(filepath.Join(t.TempDir(), "inherited"), syscall.O_CREAT|syscall.O_RDWR, 0o600)
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, syscall.Close(inherited)) }()
 	f := newFixture(t, workers.Options{})
 	if !f.Stats().Confined {
 		assert.Contains(t, f.log.String(), "level=WARN")
@@ -53,6 +56,12 @@ func TestASandboxIsConfined(t *testing.T) {
 	environment, err := os.ReadFile(dir + "/environ")
 	require.NoError(t, err)
 	assert.NotContains(t, string(environment), "tide-table-77")
+	descriptors, _ := filepath.Glob(dir + "/fd/*")
+	require.NotEmpty(t, descriptors)
+	for _, descriptor := range descriptors {
+		target, _ := os.Readlink(descriptor)
+		assert.NotContains(t, target, "inherited")
+	}
 	threads, _ := filepath.Glob(dir + "/task/*/status")
 	require.NotEmpty(t, threads)
 	for _, thread := range threads {

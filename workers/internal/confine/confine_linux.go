@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +31,9 @@ func Enter(namespaces bool) (missing []string) {
 	// When memory runs out, a sandbox should die before the proxy. Heaps hold secrets, so no core.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("900"), 0)
 	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
+	if err := closeInherited(); err != nil {
+		missing = append(missing, "closing inherited files: "+err.Error())
+	}
 	if namespaces {
 		if err := emptyRoot(); err != nil {
 			missing = append(missing, "an empty root: "+err.Error())
@@ -39,6 +43,19 @@ func Enter(namespaces bool) (missing []string) {
 		missing = append(missing, "seccomp: "+err.Error())
 	}
 	return missing
+}
+
+// closeInherited closes what the program's own parent left open, such as a service manager's
+// sockets. Whatever Go opens is marked to close on exec.
+func closeInherited() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd) // it is gone even after an error
+		}
+	}
+	return err
 }
 
 func emptyRoot() error {
