@@ -19,6 +19,36 @@ func appendFields(texts []string, h http.Header) []string {
 	return texts
 }
 
+// fieldLines returns a request's names, in lower case, and values on lines in turn. As one text
+// they cost a script that never looks at them next to nothing.
+func fieldLines(r *http.Request) []byte {
+	size := len("host\n") + len(r.Host)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + 2
+		}
+	}
+	lines := appendLine(append(make([]byte, 0, size), "host"...), r.Host)
+	for name, values := range r.Header {
+		for _, value := range values {
+			start := len(lines)
+			lines = appendLine(lines, name)
+			for i, c := range lines[start:] {
+				if 'A' <= c && c <= 'Z' {
+					lines[start+i] = c + 'a' - 'A'
+				}
+			}
+			lines = appendLine(lines, value)
+		}
+	}
+	return lines
+}
+
+// A server lets no line break into a field, but a handler in front might.
+func appendLine(lines []byte, text string) []byte {
+	return append(append(lines, '\n'), strings.ReplaceAll(text, "\n", " ")...)
+}
+
 // parseFields checks a script's fields, and drops those that describe one connection.
 func parseFields(texts []string) (http.Header, error) {
 	h := make(http.Header, len(texts)/2)

@@ -96,9 +96,8 @@ func (x *exchange) requestMessage(r *http.Request) (*wire.Message, *failure) {
 	if x.visit.chain.Add(1) > maxChain {
 		return nil, &failure{cause: wire.Loop, detail: fmt.Sprintf("one request has started more than %d Workers", maxChain)}
 	}
-	texts := append(make([]string, 0, 4+2*len(r.Header)), r.Method, x.visit.url, "host", r.Host)
-	m := &wire.Message{Kind: wire.Request, Texts: appendFields(texts, r.Header)}
-	if wire.TextsSize(m.Texts) > wire.MaxTexts/2 { // which leaves the script room to add some
+	m := &wire.Message{Kind: wire.Request, Texts: []string{r.Method, x.visit.url}, Data: fieldLines(r)}
+	if wire.TextsSize(m.Texts)+len(m.Data) > wire.MaxTexts/2 { // which leaves the script room to add some
 		return nil, &failure{cause: wire.TooLarge, detail: "the request's URL and headers are too large"}
 	}
 	if r.Body != nil && r.Body != http.NoBody && r.ContentLength != 0 && r.Method != http.MethodGet && r.Method != http.MethodHead {

@@ -150,6 +150,13 @@ func TestWaitUntilOutlastsTheResponse(t *testing.T) {
 	assert.Contains(t, f.log.String(), "Uncaught (in promise) Error: stray")
 }
 
+func TestNoByteInAHeaderCanForgeAnother(t *testing.T) {
+	w := newFixture(t, workers.Options{}).load(workers.Script{Source: handling(`return Response.json([...request.headers])`)})
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.Header["A"] = []string{"1\x80", "2\nb\n3", "4\xe2"}
+	ask(w.Handler(nil), r).mustBe(t, 200, `[["a","1`+"\ufffd, 2 b 3, 4\ufffd"+`"],["host","example.com"]]`)
+}
+
 func TestConsoleOutputIsBounded(t *testing.T) {
 	f := newFixture(t, workers.Options{})
 	w := f.load(workers.Script{Source: handling(`console.log("x".repeat(1e6)); for (let i = 0; i < 1000; i++) console.log(i); return new Response()`)})

@@ -3,6 +3,8 @@ package engine
 import (
 	"bytes"
 	"math"
+	"strings"
+	"unicode/utf8"
 	"unsafe"
 
 	qjs "modernc.org/libquickjs"
@@ -65,6 +67,9 @@ func (vm *VM) Free(v Value) { qjs.XFreeValue(vm.tls, vm.context, v.raw()) }
 
 // NewString returns a string. What is not UTF-8 becomes U+FFFD.
 func (vm *VM) NewString(text string) Value {
+	if !utf8.ValidString(text) { // QuickJS would drop the character after a stray byte too
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
 	return vm.withCopy(text, func(address uintptr) qjs.TJSValue {
 		return qjs.XJS_NewStringLen(vm.tls, vm.context, address, qjs.Tsize_t(len(text)))
 	})

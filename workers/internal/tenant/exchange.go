@@ -40,7 +40,8 @@ func (t *tenant) begin(m *wire.Message) {
 	t.exchanges[x.id] = x
 	t.advanceClock(time.Now())
 	t.turn(x, func() error {
-		return t.call(t.request, engine.Number(x.id), t.vm.NewStrings(m.Texts), engine.Number(m.Body), t.dataOf(m))
+		return t.call(t.request, engine.Number(x.id), t.vm.NewString(m.Text(0)), t.vm.NewString(m.Text(1)),
+			t.vm.NewString(string(m.Data)), engine.Number(m.Body))
 	})
 }
 

@@ -30,7 +30,7 @@ type Kind int64
 const (
 	Load    Kind = iota + 1 // Data: source. Texts: a Spec in JSON
 	Unload                  //
-	Request                 // Texts: method, URL, fields. Body
+	Request                 // Texts: method, URL. Data: fields, a name or a value on each line. Body
 	Reply                   // to Call
 	Reject                  // to Call. Texts: why
 	Leave                   // the visitor has gone, so only waitUntil keeps the exchange going

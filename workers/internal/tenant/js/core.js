@@ -153,11 +153,11 @@
     need("http");
   }
 
-  async function request(id, texts, body, data) {
+  async function request(id, method, url, lines, body) {
     const { incoming, respond, Response } = parts.http;
     const ctx = new ExecutionContext(id);
     try {
-      let response = handler.fetch(incoming(texts, body, data), env, ctx);
+      let response = handler.fetch(incoming(id, method, url, lines, body), env, ctx);
       if (!(response instanceof Response)) {
         response = await response;
         host.resume(id); // whatever the script has done to promises, the answer goes to who asked

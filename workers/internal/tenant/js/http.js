@@ -157,11 +157,13 @@
   refuse(Response.prototype, "response", ["cf"]);
   tag(Response);
 
-  function incoming(texts, body, data) {
-    const fields = texts.slice(2);
-    return new Request(internal, {
-      visitor: host.owner(), url: texts[1], method: texts[0], redirect: "manual", signal: undefined, fields, immutable: true, body: bodies.received(body, data, fields),
-    });
+  // The state of a visitor's request, whose fields are split only if they are wanted.
+  const incomingState = { get fields() { return this.split ??= this.lines.split("\n"); } };
+
+  function incoming(visitor, method, url, lines, body) {
+    const state = { __proto__: incomingState, visitor, url, method, redirect: "manual", lines, immutable: true, body: null };
+    if (body) state.body = bodies.received(body, undefined, state.fields);
+    return new Request(internal, state);
   }
 
   function fetched({ number, length, texts, body, data }, signal) {
