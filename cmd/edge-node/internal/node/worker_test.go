@@ -206,6 +206,11 @@ func TestFetchesRunSideBySideAndOutlastTheRequestAndAShutdown(t *testing.T) {
 			return new Response((await Promise.all([1, 2, 3, 4].map(async (i) => (await fetch(url + "" + i)).text()))).join(""))`}))
 		assert.Equal(t, "/1/2/3/4", e.visitor(protocol).read("/", "CDN-Loop: elsewhere"))
 		stopped := e.beginShutdown()
+		select {
+		case <-stopped:
+			require.Fail(t, "the node did not wait for the script")
+		case <-time.After(3 * brief):
+		}
 		close(proceed)
 		r := receive(t, late)
 		assert.Equal(t, "127.0.0.1", r.Header.Get("X-Forwarded-For"))

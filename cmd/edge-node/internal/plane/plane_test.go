@@ -43,6 +43,7 @@ type bench struct {
 	dir    string
 	origin string
 	dns    *authdns.Server
+	host   *edgecode.Host
 	name   string // in place of the machine's
 }
 
@@ -82,12 +83,12 @@ func (b *bench) start(sites string) {
 	cache, err := caching.Open(caching.Options{Node: c.Node, Logger: log})
 	require.NoError(b.t, err)
 	pool := origin.NewPool(origin.PoolOptions{})
-	host := edgecode.NewHost(edgecode.Options{Node: &c.Node, RequestID: site.RequestID, Logger: log})
-	router, err := site.NewRouter(site.Options{Node: c.Node, Pool: pool, Cache: cache.Cache(), Workers: host, LoopID: "test", Logger: log})
+	b.host = edgecode.NewHost(edgecode.Options{Node: &c.Node, RequestID: site.RequestID, Logger: log})
+	router, err := site.NewRouter(site.Options{Node: c.Node, Pool: pool, Cache: cache.Cache(), Workers: b.host, LoopID: "test", Logger: log})
 	require.NoError(b.t, err)
 	b.Plane, err = Open(Options{Config: c, Dir: dir, Router: router, DNS: b.dns, Cache: cache, Logger: log})
 	require.NoError(b.t, err)
-	for _, closePart := range []func(){dir.Close, pool.Close, host.Close, cache.Close, b.Close} {
+	for _, closePart := range []func(){dir.Close, pool.Close, b.host.Close, cache.Close, b.Close} {
 		b.t.Cleanup(closePart)
 	}
 }
