@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,15 +106,25 @@ func TestWorkersServeThroughAnUpgrade(t *testing.T) {
 	n.awaitEnd(old)
 
 	for _, pid := range n.sandboxes() {
-		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // only root may be able to
-		for _, link := range links {
-			target, _ := os.Readlink(link)
-			ambient, _ := os.Readlink("/proc/self/fd/" + filepath.Base(link)) // from whatever started the test
-			if target != ambient && !slices.Contains([]string{"0", "1", "2"}, filepath.Base(link)) {
-				assert.NotRegexp(t, `^(socket|pipe):|^`+n.dir, target, "the sandbox has inherited %s", link)
+		// It has its standard streams, and may have what the test was started with.
+		expected := append(openFiles(pid, "[012]"), openFiles(os.Getpid(), "*")...)
+		for _, file := range openFiles(pid, "*") {
+			if !slices.Contains(expected, file) {
+				assert.NotRegexp(t, `^(socket|pipe):|^`+regexp.QuoteMeta(n.dir), file, "the sandbox has inherited it")
 			}
 		}
 	}
+}
+
+// openFiles may find none unless the test is root's.
+func openFiles(pid int, descriptors string) (files []string) {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/%s", pid, descriptors))
+	for _, link := range links {
+		if file, err := os.Readlink(link); err == nil {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // systemd stops a service by signalling each of its processes.
