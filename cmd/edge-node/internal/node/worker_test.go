@@ -279,7 +279,7 @@ func TestBodiesAndStreamsPassThroughAWorker(t *testing.T) {
 		large := cachetest.Body("upload", 6<<20)
 		assert.True(t, large == text(t, v.send(http.MethodPost, "/", strings.NewReader(large))), "a body larger than the Worker's memory")
 		stalled, feed := stream(t)
-		defer time.AfterFunc(patience, func() { feed.CloseWithError(os.ErrDeadlineExceeded) }).Stop()
+		defer time.AfterFunc(patience, func() { _ = feed.CloseWithError(os.ErrDeadlineExceeded) }).Stop()
 		go fmt.Fprint(feed, "the start")
 		assert.Equal(t, "no more\n", text(t, v.send(http.MethodPost, "/early", stalled)))
 
