@@ -241,7 +241,9 @@ func (a *Applier[T]) reject(r Rejection) {
 	} else {
 		a.rejected.Add(1)
 	}
-	a.rejection.Store(&r)
+	if last := a.rejection.Load(); r.Reverted || last == nil || !last.Reverted || last.Version != r.Version {
+		a.rejection.Store(&r) // or else it was offered again, and the revert says more
+	}
 	a.opts.Logger.Warn("configuration rejected", "version", r.Version, "reason", r.Reason, "reverted", r.Reverted)
 }
 

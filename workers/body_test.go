@@ -53,7 +53,7 @@ func TestBodiesFarLargerThanTheHeapPassThrough(t *testing.T) {
 			return new Response(r.body.pipeThrough(new IdentityTransformStream()))`, 16 << 20, time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, server := serve(t, workers.Script{Source: handling(c.script), Limits: workers.Limits{Memory: 2 << 20, CPUTime: c.cpu}}, echo)
+			_, server := serve(t, workers.Script{Source: handling(c.script), Limits: workers.Limits{MemoryBytes: 2 << 20, CPUTime: c.cpu}}, echo)
 			res, err := server.Client().Post(server.URL, "application/octet-stream", noise(c.size))
 			require.NoError(t, err)
 			defer res.Body.Close()

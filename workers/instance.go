@@ -56,7 +56,7 @@ func (rt *Runtime) releaseLocked(in *instance, memory int64) {
 	in.users--
 	s.users--
 	if w.instance == in && memory > 0 {
-		memory = min(memory, w.script.Limits.Memory+2*MaxScriptSize)
+		memory = min(memory, w.script.Limits.MemoryBytes+2*MaxScriptBytes)
 		rt.memory += memory - in.memory
 		in.memory = memory
 	}
@@ -69,7 +69,7 @@ func (rt *Runtime) releaseLocked(in *instance, memory int64) {
 	default:
 		in.idle = rt.idle.PushBack(in)
 	}
-	for rt.memory > rt.opts.MemoryBudget && rt.idle.Len() > 0 {
+	for rt.memory > rt.opts.MemoryBytes && rt.idle.Len() > 0 {
 		rt.evictions++
 		rt.unload(rt.idle.Front().Value.(*instance))
 	}

@@ -23,7 +23,7 @@ func attacker(attack string, limits workers.Limits) workers.Script {
 func TestAnAttackEndsInAnErrorForThatTenantAlone(t *testing.T) {
 	const cpu, memory = "CPU time limit", "memory limit"
 	brief := workers.Limits{CPUTime: 50 * time.Millisecond}
-	small := workers.Limits{CPUTime: time.Minute, Memory: 8 << 20}
+	small := workers.Limits{CPUTime: time.Minute, MemoryBytes: 8 << 20}
 	patient := workers.Limits{CPUTime: time.Minute}
 	for _, c := range []struct {
 		name, attack string
@@ -148,6 +148,22 @@ func TestNeighboursAreServedWhileATenantComputes(t *testing.T) {
 	}
 	if len(result) > 0 {
 		t.Fatalf("the loop ended: %v", <-result)
+	}
+}
+
+func TestLoopsOnEveryProcessorOfAnIdleSandboxAreStopped(t *testing.T) {
+	f := newFixture(t, workers.Options{})
+	var all []*workers.Worker
+	for range runtime.GOMAXPROCS(0) + 1 {
+		all = append(all, f.load(attacker(`for (;;);`, workers.Limits{CPUTime: 50 * time.Millisecond})))
+	}
+	time.Sleep(200 * time.Millisecond) // until the watchdog and the runtime's monitor sleep
+	answers := make(chan answer)
+	for _, w := range all {
+		go func() { answers <- get(w, "/attack") }()
+	}
+	for range all {
+		(<-answers).mustHave(t, 503, "CPU time limit")
 	}
 }
 

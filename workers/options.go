@@ -19,9 +19,9 @@ type Options struct {
 	// Processes is how many sandboxes the Workers share, up to 64. They start when needed. The
 	// default is one for every two processors, from 1 to 8.
 	Processes int
-	// MemoryBudget is how many bytes all loaded Workers may hold. Above it, those that have been
+	// MemoryBytes is how many bytes all loaded Workers may hold. Above it, those that have been
 	// idle longest are evicted, and load again for their next request. The default is 1 GiB.
-	MemoryBudget int64
+	MemoryBytes int64
 	// RequireConfinement makes New fail, where it would warn, if sandboxes cannot be confined.
 	RequireConfinement bool
 
@@ -45,15 +45,15 @@ func (o Options) withDefaults() (Options, error) {
 	if o.Processes < 0 || o.Processes > maxProcesses {
 		return o, fmt.Errorf("workers: Processes is %d, and must be from 1 to %d", o.Processes, maxProcesses)
 	}
-	if o.MemoryBudget < 0 {
-		return o, fmt.Errorf("workers: MemoryBudget is %d, and must not be negative", o.MemoryBudget)
+	if o.MemoryBytes < 0 {
+		return o, fmt.Errorf("workers: MemoryBytes is %d, and must not be negative", o.MemoryBytes)
 	}
 	if slices.ContainsFunc(slices.Concat(o.AllowedNetworks, o.TrustedProxies), func(p netip.Prefix) bool { return !p.IsValid() }) {
 		return o, fmt.Errorf("workers: AllowedNetworks or TrustedProxies has an invalid prefix")
 	}
 	o.AllowedNetworks, o.TrustedProxies = slices.Clone(o.AllowedNetworks), slices.Clone(o.TrustedProxies)
 	o.Processes = cmp.Or(o.Processes, min(max(runtime.GOMAXPROCS(0)/2, 1), 8))
-	o.MemoryBudget = cmp.Or(o.MemoryBudget, 1<<30)
+	o.MemoryBytes = cmp.Or(o.MemoryBytes, 1<<30)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	return o, nil
 }

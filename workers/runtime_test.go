@@ -14,7 +14,7 @@ import (
 
 func TestIdleWorkersAreEvictedOldestFirstAndLoadAgain(t *testing.T) {
 	const budget = 14 << 20
-	f, g := newFixture(t, workers.Options{MemoryBudget: budget}), newGate()
+	f, g := newFixture(t, workers.Options{MemoryBytes: budget}), newGate()
 	source := []byte("globalThis.ballast = new Uint8Array(4 << 20);" + counting)
 	var all []*workers.Worker
 	var inFlight <-chan answer
@@ -24,7 +24,7 @@ func TestIdleWorkersAreEvictedOldestFirstAndLoadAgain(t *testing.T) {
 			inFlight = g.ask(all[0], "/")
 			<-g.entered
 		}
-		assert.LessOrEqual(t, f.Stats().Memory, int64(budget))
+		assert.LessOrEqual(t, f.Stats().MemoryBytes, int64(budget))
 	}
 	var loaded []bool
 	for _, w := range all {
@@ -43,7 +43,7 @@ func TestIdleWorkersAreEvictedOldestFirstAndLoadAgain(t *testing.T) {
 }
 
 func TestEveryRequestGetsItsOwnAnswerWhileWorkersComeAndGo(t *testing.T) {
-	f := newFixture(t, workers.Options{MemoryBudget: 1 << 20})
+	f := newFixture(t, workers.Options{MemoryBytes: 1 << 20})
 	var visitors sync.WaitGroup
 	for i := range 6 {
 		w := f.load(workers.Script{Name: strconv.Itoa(i), Variables: map[string]string{"ID": strconv.Itoa(i)},
@@ -69,7 +69,7 @@ func TestAClosedWorkerFinishesItsRequestsAndIsFreed(t *testing.T) {
 	require.NoError(t, w.Close())
 	close(g.open)
 	(<-inFlight).mustBe(t, 200, "1")
-	eventually(t, "nothing is loaded", func() bool { return f.Stats().Loaded == 0 && f.Stats().Memory == 0 })
+	eventually(t, "nothing is loaded", func() bool { return f.Stats().Loaded == 0 && f.Stats().MemoryBytes == 0 })
 }
 
 func TestAClosedRuntimeRefusesWork(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxScriptSize is the most bytes that a script's source may have.
-const MaxScriptSize = 10 << 20
+// MaxScriptBytes is the most bytes that a script's source may have.
+const MaxScriptBytes = 10 << 20
 
 const (
 	maxBindings = 1024
@@ -65,9 +65,9 @@ type KV interface {
 
 // Limits bound what a Worker uses. A zero field means its default.
 type Limits struct {
-	// Memory is the size of the Worker's heap in bytes, for all its requests together: from 1 MiB
+	// MemoryBytes is the size of the Worker's heap in bytes, for all its requests together: from 1 MiB
 	// to 2 GiB, and 128 MiB by default.
-	Memory int64
+	MemoryBytes int64
 	// CPUTime is how long the script may compute for one request: from a millisecond to five
 	// minutes, and one second by default. Its top level gets as long, and at least a second.
 	CPUTime time.Duration
@@ -84,13 +84,13 @@ type Limits struct {
 }
 
 func (l Limits) withDefaults() (Limits, error) {
-	l.Memory = cmp.Or(l.Memory, 128<<20)
+	l.MemoryBytes = cmp.Or(l.MemoryBytes, 128<<20)
 	l.CPUTime = cmp.Or(l.CPUTime, time.Second)
 	l.WallTime = cmp.Or(l.WallTime, 30*time.Second)
 	l.Subrequests = cmp.Or(l.Subrequests, 50)
 	l.StackDepth = cmp.Or(l.StackDepth, 5000)
 	return l, errors.Join(
-		within("Memory", l.Memory, 1<<20, 2<<30),
+		within("MemoryBytes", l.MemoryBytes, 1<<20, 2<<30),
 		within("CPUTime", l.CPUTime, time.Millisecond, 5*time.Minute),
 		within("WallTime", l.WallTime, time.Millisecond, 24*time.Hour),
 		within("Subrequests", l.Subrequests, 1, 1000),
@@ -112,8 +112,8 @@ func (s Script) withDefaults() (Script, error) {
 	if len(s.File) > maxNameSize || len(s.Name) > maxNameSize {
 		return s, fmt.Errorf("a script's Name and File may have %d bytes each", maxNameSize)
 	}
-	if len(s.Source) > MaxScriptSize {
-		return s, fmt.Errorf("%s has %d bytes, and the limit is %d", s.File, len(s.Source), MaxScriptSize)
+	if len(s.Source) > MaxScriptBytes {
+		return s, fmt.Errorf("%s has %d bytes, and the limit is %d", s.File, len(s.Source), MaxScriptBytes)
 	}
 	s.Source = bytes.Clone(bytes.TrimPrefix(s.Source, []byte("\ufeff")))
 	s.Variables, s.Secrets, s.KV = maps.Clone(s.Variables), maps.Clone(s.Secrets), maps.Clone(s.KV)

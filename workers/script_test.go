@@ -53,8 +53,8 @@ func TestAScriptThatDoesNotLoadSaysWhereAndWhy(t *testing.T) {
 func TestBadSettingsAreRefusedByName(t *testing.T) {
 	f := newFixture(t, workers.Options{})
 	for cause, script := range map[string]workers.Script{
-		"the limit is 10485760": {Source: make([]byte, workers.MaxScriptSize+1)},
-		"Memory":                {Limits: workers.Limits{Memory: 1000}},
+		"the limit is 10485760": {Source: make([]byte, workers.MaxScriptBytes+1)},
+		"MemoryBytes":           {Limits: workers.Limits{MemoryBytes: 1000}},
 		"CPUTime":               {Limits: workers.Limits{CPUTime: -time.Second}},
 		"StackDepth":            {Limits: workers.Limits{StackDepth: 1e6}},
 		`"A" is in env twice`:   {Variables: map[string]string{"A": ""}, Secrets: map[string]string{"A": ""}},
@@ -106,6 +106,12 @@ func TestWhatIsNotSupportedThrowsAnErrorThatNamesIt(t *testing.T) {
 			`try { await ` + use + ` } catch (error) { return new Response(error.message, { status: 501 }) }`)})
 		get(w, "/").mustHave(t, 501, name)
 	}
+}
+
+func TestAnotherKindOfHandlerIsNamedInAWarning(t *testing.T) {
+	f := newFixture(t, workers.Options{})
+	f.load(workers.Script{Source: []byte(`export default { fetch() {}, scheduled() {} }`)})
+	f.waitForLog("the scheduled handler is not supported")
 }
 
 func TestAScriptThatCanNeverRespondFailsAtOnce(t *testing.T) {
@@ -193,7 +199,7 @@ func TestAVisitorsURLCannotUseUpAnHonestScriptsTime(t *testing.T) {
 
 func TestGarbageInCyclesDoesNotCountAgainstTheMemoryLimit(t *testing.T) {
 	f := newFixture(t, workers.Options{})
-	w := f.load(workers.Script{Limits: workers.Limits{Memory: 8 << 20, CPUTime: time.Minute}, Source: handling(`
+	w := f.load(workers.Script{Limits: workers.Limits{MemoryBytes: 8 << 20, CPUTime: time.Minute}, Source: handling(`
 		const live = new Uint8Array(6 << 20);
 		for (let i = 0; i < 2e5; i++) { const knot = {}; knot.self = knot }
 		for (let i = 0; i < 5e4; i++) { new Promise(() => {}).then(() => {}); await 0 }
@@ -213,7 +219,7 @@ func TestRequestsLeaveNothingBehindInTheHeap(t *testing.T) {
 		for range 600 {
 			get(w, "/").mustBe(t, 200, "origin /")
 		}
-		return w.Stats().Memory
+		return w.Stats().MemoryBytes
 	}
 	before := serve()
 	serve()

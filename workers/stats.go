@@ -7,10 +7,10 @@ import (
 
 // Stats describe a [Runtime].
 type Stats struct {
-	Confined  bool  // whether sandboxes have both their namespaces and their seccomp filter
-	Processes int   // sandboxes that are running
-	Loaded    int   // Workers that are in a sandbox
-	Memory    int64 // bytes that those hold
+	Confined    bool  // whether sandboxes have both their namespaces and their seccomp filter
+	Processes   int   // sandboxes that are running
+	Loaded      int   // Workers that are in a sandbox
+	MemoryBytes int64 // bytes that those hold
 
 	Evictions    uint64 // Workers unloaded for the memory budget
 	Replacements uint64 // sandboxes that hung, crashed or were killed
@@ -18,8 +18,8 @@ type Stats struct {
 
 // WorkerStats describe a [Worker].
 type WorkerStats struct {
-	Memory int64 // bytes that it held after its last request, or 0 if it is not loaded
-	Apart  bool  // whether it is kept out of the shared sandboxes
+	MemoryBytes int64 // bytes that it held after its last request, or 0 if it is not loaded
+	Apart       bool  // whether it is kept out of the shared sandboxes
 
 	Requests    uint64
 	Exceptions  uint64 // requests in which it threw, or gave no usable response
@@ -40,7 +40,7 @@ func (rt *Runtime) Stats() Stats {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	stats := Stats{
-		Confined: rt.confined, Processes: len(rt.running), Memory: rt.memory,
+		Confined: rt.confined, Processes: len(rt.running), MemoryBytes: rt.memory,
 		Evictions: rt.evictions, Replacements: rt.replacements,
 	}
 	for s := range rt.running {
@@ -60,7 +60,7 @@ func (w *Worker) Stats() WorkerStats {
 	defer w.runtime.mu.Unlock()
 	stats.Apart = w.runtime.standingOf(w.script.Name) != trusted
 	if w.instance != nil {
-		stats.Memory = w.instance.memory
+		stats.MemoryBytes = w.instance.memory
 	}
 	return stats
 }

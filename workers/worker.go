@@ -82,7 +82,7 @@ func (w *Worker) loadMessage(tenant int64) *wire.Message {
 	s := &w.script
 	spec := wire.Spec{
 		File: s.File, KV: slices.Sorted(maps.Keys(s.KV)),
-		Memory: s.Limits.Memory, CPUTime: s.Limits.CPUTime, StackDepth: s.Limits.StackDepth,
+		Memory: s.Limits.MemoryBytes, CPUTime: s.Limits.CPUTime, StackDepth: s.Limits.StackDepth,
 	}
 	for _, values := range []map[string]string{s.Variables, s.Secrets} {
 		for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -53,7 +53,7 @@ func workerdCommand(lab *servers.Lab, files []string) (*exec.Cmd, error) {
 
 // serveScripts loads one script after another, as workerd does.
 func serveScripts(files []string) error {
-	runtime, err := workers.New(workers.Options{MemoryBudget: 16 << 30, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+	runtime, err := workers.New(workers.Options{MemoryBytes: 16 << 30, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil))})
 	if err != nil {
 		return err
 	}

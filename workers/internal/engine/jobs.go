@@ -118,6 +118,15 @@ func (vm *VM) pending(promise Value) *qjs.TJSPromiseData {
 	return at[qjs.TJSPromiseData](address)
 }
 
+// Unwrap trades a fulfilled promise for its value, and returns anything else as it is.
+func (vm *VM) Unwrap(v Value) Value {
+	if qjs.XJS_PromiseState(vm.tls, vm.context, v.raw()) != qjs.EJS_PROMISE_FULFILLED {
+		return v
+	}
+	defer vm.Free(v)
+	return Value(qjs.XJS_PromiseResult(vm.tls, vm.context, v.raw()))
+}
+
 func next(link uintptr) uintptr { return at[qjs.Tlist_head](link).Fnext }
 
 // markable returns the function that was made for one reaction alone: for a then, what resolves

@@ -103,7 +103,7 @@ func (w *writer) commit(first []byte) {
 	}
 	w.committed = true
 	w.WriteHeader(http.StatusOK)
-	response := w.newResponse()
+	response := w.newResponse() //nolint:bodyclose // RoundTrip's caller does
 	if _, given := response.Header["Content-Type"]; !given && len(first) > 0 && response.Header.Get("Content-Encoding") == "" {
 		response.Header.Set("Content-Type", http.DetectContentType(first))
 	}
@@ -198,12 +198,12 @@ func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	context.AfterFunc(w.ctx, func() { _ = ours.Close() })
 	rest := bufio.NewReader(ours)
 	if w.status == http.StatusSwitchingProtocols {
-		response := w.newResponse()
+		response := w.newResponse() //nolint:bodyclose // RoundTrip's caller does
 		response.Body = &tunnel{body{rest, w.cancel}, ours}
 		w.publish(response, nil)
 	} else {
 		go func() {
-			response, err := http.ReadResponse(rest, nil)
+			response, err := http.ReadResponse(rest, nil) //nolint:bodyclose // RoundTrip's caller does
 			if err == nil && response.StatusCode == http.StatusSwitchingProtocols {
 				response.Body = &tunnel{body{rest, w.cancel}, ours}
 			} else if err == nil {

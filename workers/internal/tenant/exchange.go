@@ -40,8 +40,15 @@ func (t *tenant) begin(m *wire.Message) {
 	t.exchanges[x.id] = x
 	t.advanceClock(time.Now())
 	t.turn(x, func() error {
-		return t.call(t.request, engine.Number(x.id), t.vm.NewString(m.Text(0)), t.vm.NewString(m.Text(1)),
+		outcome, err := t.vm.Call(t.core.begin, engine.Number(x.id), t.vm.NewString(m.Text(0)), t.vm.NewString(m.Text(1)),
 			t.vm.NewString(string(m.Data)), engine.Number(m.Body))
+		if err == nil {
+			err = t.vm.RunJobs()
+		}
+		if err != nil {
+			return err
+		}
+		return t.call(t.core.answer, engine.Number(x.id), t.vm.Unwrap(outcome))
 	})
 }
 
@@ -64,7 +71,7 @@ func (t *tenant) answer(x *exchange, m *wire.Message) error {
 	if m.Kind == wire.Reject {
 		outcome = rejected
 	}
-	return t.call(t.settle, engine.Number(m.Call), engine.Number(outcome), t.vm.NewStrings(m.Texts), t.dataOf(m),
+	return t.call(t.core.settle, engine.Number(m.Call), engine.Number(outcome), t.vm.NewStrings(m.Texts), t.dataOf(m),
 		engine.Number(m.Number), engine.Number(m.Body), engine.Number(m.Length))
 }
 
@@ -138,7 +145,7 @@ func (t *tenant) end(x *exchange) error {
 			t.send(&wire.Message{Kind: wire.Abort, Exchange: x.id, Call: id})
 		}
 		why := t.vm.NewStrings([]string{errEnded.Error()})
-		if err := t.call(t.settle, engine.Number(id), engine.Number(outcome), why); err != nil {
+		if err := t.call(t.core.settle, engine.Number(id), engine.Number(outcome), why); err != nil {
 			return err
 		}
 	}
@@ -172,12 +179,12 @@ type limitError struct {
 func (e *limitError) Error() string { return e.message }
 
 // limitError explains the engine's errors. verdict is why the watchdog interrupted, if it did.
-func (t *tenant) limitError(err error, verdict wire.Cause) error {
+func (t *tenant) limitError(err error, verdict wire.Cause, budget time.Duration) error {
 	switch {
 	case errors.Is(err, engine.ErrOutOfMemory), errors.Is(err, engine.ErrInterrupted) && verdict == wire.OutOfMemory:
 		return &limitError{wire.OutOfMemory, fmt.Sprintf("the script needed more than its %d bytes of memory", t.spec.Memory)}
 	case errors.Is(err, engine.ErrInterrupted):
-		return &limitError{wire.OutOfCPU, fmt.Sprintf("the script needed more than its %v of CPU time", t.spec.CPUTime)}
+		return &limitError{wire.OutOfCPU, fmt.Sprintf("the script needed more than its %v of CPU time", budget.Round(time.Millisecond))}
 	}
 	return err
 }

@@ -17,7 +17,7 @@ const (
 func (t *tenant) load() (err error) {
 	vm, err := engine.New(t.spec.Memory, t.spec.StackDepth)
 	if err != nil {
-		return t.limitError(err, 0)
+		return t.limitError(err, 0, 0)
 	}
 	t.realm = &realm{vm: vm, exchanges: map[int64]*exchange{}, calls: map[int64]*exchange{}}
 	t.sandbox.watchdog.add(vm)
@@ -60,7 +60,7 @@ func (t *tenant) startCore() (engine.Value, error) {
 	}
 	core, err := t.vm.Call(part, t.newHost())
 	if err == nil {
-		t.request, t.settle = t.vm.Get(core, "request"), t.vm.Get(core, "settle")
+		t.core.begin, t.core.answer, t.core.settle = t.vm.Get(core, "begin"), t.vm.Get(core, "answer"), t.vm.Get(core, "settle")
 	}
 	return core, err
 }

@@ -28,7 +28,7 @@ func (t *tenant) watched(budget time.Duration, work func() error) (err error) {
 			err = engine.ErrInterrupted // just as it finished
 		}
 		t.meter.charge()
-		err = t.limitError(err, verdict)
+		err = t.limitError(err, verdict, budget)
 	}()
 	return work()
 }

@@ -2,6 +2,11 @@
 
 package tenant
 
-import "os"
+import (
+	"io"
+	"os"
+)
 
-func polled(pipe *os.File) *os.File { return pipe }
+func direct(pipe *os.File) io.ReadWriter { return pipe }
+
+func wakeMonitor() {}

@@ -15,7 +15,7 @@ import (
 
 // Serve runs scripts for the supervisor until it closes standard input.
 func Serve(namespaces bool) error {
-	in, out := polled(os.Stdin), os.Stdout
+	in, out := direct(os.Stdin), direct(os.Stdout)
 	os.Stdout = os.Stderr // a stray print must not become a message
 	// A service manager signals every process, and the supervisor needs this one while it drains.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -31,15 +31,15 @@ type tenant struct {
 
 // A realm is a run of the script, from its top level on.
 type realm struct {
-	vm              *engine.VM
-	request, settle engine.Value // core.js has them
-	exchanges       map[int64]*exchange
-	ripe            []*exchange // that may have ended in this turn
-	calls           map[int64]*exchange
-	timers          []timer // the first is due first
-	rejections      []rejection
-	topLevelLogs    int
-	refusals        int // in this turn, of I/O for requests that have ended
+	vm           *engine.VM
+	core         struct{ begin, answer, settle engine.Value }
+	exchanges    map[int64]*exchange
+	ripe         []*exchange // that may have ended in this turn
+	calls        map[int64]*exchange
+	timers       []timer // the first is due first
+	rejections   []rejection
+	topLevelLogs int
+	refusals     int // in this turn, of I/O for requests that have ended
 }
 
 func startTenant(s *sandbox, load *wire.Message) *tenant {

@@ -49,7 +49,7 @@ func (t *tenant) fireTimer() bool {
 	first := t.timers[0]
 	t.stopTimer(first.id)
 	t.advanceClock(first.due)
-	t.turn(first.owner, func() error { return t.call(t.settle, engine.Number(first.id), engine.Number(replied)) })
+	t.turn(first.owner, func() error { return t.call(t.core.settle, engine.Number(first.id), engine.Number(replied)) })
 	return true
 }
 

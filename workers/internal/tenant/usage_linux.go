@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,7 +19,8 @@ const sampledTotal, sampledUser, exactTotal, perThread = 0, 1, 2, 4
 
 func (c threadClock) read(kind int32) time.Duration {
 	var now unix.Timespec
-	_ = unix.ClockGettime(^c.thread<<3|perThread|kind, &now) // fails only if the thread has ended
+	// It fails only if the thread has ended. It is raw for directPipe's reason.
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(^c.thread<<3|perThread|kind), uintptr(unsafe.Pointer(&now)), 0)
 	return time.Duration(now.Nano())
 }
 

@@ -79,6 +79,7 @@ func (w *watchdog) begin(r *run) {
 	if w.asleep {
 		w.asleep = false
 		w.wake <- struct{}{}
+		wakeMonitor() // from here on, the watchdog's own timer keeps that sleep short
 	}
 }
 

@@ -55,11 +55,11 @@ func (d *decoder) worker(v value) *Worker {
 			w.Source, err = d.script(name)
 			return name, err
 		}),
-		"vars":    bindings(d, names, &w.Variables, parseVariable),
-		"secrets": bindings(d, names, &w.Secrets, d.workerSecret),
-		"kv":      bindings(d, names, &w.Tables, d.table),
+		"vars":    bindings(d, names, &w.Variables, parseVariable, true),
+		"secrets": bindings(d, names, &w.Secrets, d.workerSecret, false),
+		"kv":      bindings(d, names, &w.Tables, d.table, false),
 		"limits": d.section(fields{
-			"memory":      scalar(d, &w.Limits.Memory, sizeBetween("4MiB", "1GiB")),
+			"memory":      scalar(d, &w.Limits.MemoryBytes, sizeBetween("4MiB", "1GiB")),
 			"cpu_time":    scalar(d, &w.Limits.CPUTime, durationUpTo("30s")),
 			"wall_time":   scalar(d, &w.Limits.WallTime, durationUpTo("15m")),
 			"subrequests": scalar(d, &w.Limits.Subrequests, countUpTo(1000)),
@@ -72,7 +72,7 @@ func (d *decoder) worker(v value) *Worker {
 var isBindingName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`).MatchString
 
 // bindings reads a mapping whose keys are names in a script's env.
-func bindings[T any](d *decoder, taken claims, into *map[string]T, parse func(string) (T, error)) func(value) {
+func bindings[T any](d *decoder, taken claims, into *map[string]T, parse func(string) (T, error), mayBeEmpty bool) func(value) {
 	return func(v value) {
 		entries, isMapping := d.lookThrough(v.node).(*ast.MappingNode)
 		if !isMapping {
@@ -95,7 +95,9 @@ func bindings[T any](d *decoder, taken claims, into *map[string]T, parse func(st
 			default:
 				var item T
 				taken[name], _ = key.place()
-				scalar(d, &item, parse)(value{node: entry.Value, name: name})
+				if text, quoted := d.lookThrough(entry.Value).(*ast.StringNode); !mayBeEmpty || !quoted || text.Value != "" {
+					scalar(d, &item, parse)(value{node: entry.Value, name: name})
+				}
 				(*into)[name] = item
 			}
 		}
@@ -118,7 +120,7 @@ func (d *decoder) workerFile(name string, limit int) ([]byte, error) {
 }
 
 func (d *decoder) script(name string) ([]byte, error) {
-	data, err := d.workerFile(name, workers.MaxScriptSize)
+	data, err := d.workerFile(name, workers.MaxScriptBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,14 @@ func loadWorker(t *testing.T, section string, files map[string]string) (Config, 
 	return Load(filepath.Join(dir, "edge.yaml"))
 }
 
+func TestAVariableMayBeEmptyIfItIsQuoted(t *testing.T) {
+	c, err := loadWorker(t, `  vars: {A: ""}`, nil)
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"A": ""}, c.Sites[0].Worker.Variables)
+	_, err = loadWorker(t, `  vars: {A: }`, nil)
+	assert.ErrorContains(t, err, "A has no value")
+}
+
 func TestAWorkerTravelsWhole(t *testing.T) {
 	c, err := loadWorker(t, `  vars: {null: "a: 'b'", LINES: "é\ntwo"}, secrets: {KEY: key}, kv: {T: t.json}, limits: {cpu_time: 20ms}`, map[string]string{
 		"worker.js": "\ufeffone\r\ntwo", "key": "\ufeffhunter2\r\n", "t.json": "\ufeff{\"b\": {\"n\": 1},\r\n\"a\": \"\\u00e9\", \"ab\": \"\"}",

@@ -64,7 +64,7 @@ func (b *fetchBody) Read(p []byte) (int, error) {
 	b.start.Do(func() {
 		go func() {
 			_, err := io.Copy(b.in, b.from) // it ends with the visitor's request at the latest
-			_ = b.in.CloseWithError(err) // it never fails
+			_ = b.in.CloseWithError(err)    // it never fails
 		}()
 	})
 	return b.out.Read(p)

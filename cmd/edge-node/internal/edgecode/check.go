@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/config"
 	"github.com/foreshore-go/foreshore/workers"
@@ -44,6 +45,9 @@ func placed(dir, site string, fault *workers.ScriptError) error {
 		file = filepath.Join(dir, file)
 	}
 	message := fmt.Sprintf("%q", fault.Message) // a script can throw anything
-	message = fmt.Sprintf("the Worker of %s: %s", site, message[1:len(message)-1])
-	return &config.Error{File: file, Problems: []config.Problem{{Line: max(fault.Line, 1), Column: max(fault.Column, 1), Message: message}}}
+	message = fmt.Sprintf("the Worker of %s: %s", site, strings.ReplaceAll(message[1:len(message)-1], `\"`, `"`))
+	if fault.Line == 0 {
+		return fmt.Errorf("%s: %s", file, message)
+	}
+	return &config.Error{File: file, Problems: []config.Problem{{Line: fault.Line, Column: max(fault.Column, 1), Message: message}}}
 }

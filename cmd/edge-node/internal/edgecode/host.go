@@ -59,7 +59,7 @@ func (h *Host) start() (*workers.Runtime, error) {
 	}
 	c := &h.opts.Node.Workers
 	rt, err := workers.New(workers.Options{
-		Processes: c.Processes, MemoryBudget: c.MemoryBudget, AllowedNetworks: c.AllowedNetworks, RequireConfinement: c.RequireConfinement,
+		Processes: c.Processes, MemoryBytes: c.MemoryBudget, AllowedNetworks: c.AllowedNetworks, RequireConfinement: c.RequireConfinement,
 		TrustedProxies: h.opts.Node.TrustedProxies, Logger: slog.New(&scriptLog{Handler: h.opts.Logger.Handler(), host: h}),
 	})
 	if h.startErr.Store(&err); err == nil {

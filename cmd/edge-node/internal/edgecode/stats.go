@@ -20,7 +20,7 @@ func (h *Host) Stats() *Stats {
 	if rt := h.runtime.Load(); rt != nil {
 		s := rt.Stats()
 		return &Stats{
-			Confined: s.Confined, Processes: s.Processes, Loaded: s.Loaded, MemoryBytes: s.Memory,
+			Confined: s.Confined, Processes: s.Processes, Loaded: s.Loaded, MemoryBytes: s.MemoryBytes,
 			Evictions: s.Evictions, Replacements: s.Replacements, Unlogged: h.unlogged.Load(),
 		}
 	}
@@ -55,7 +55,7 @@ func (w *Worker) Stats() *WorkerStats {
 	}
 	s := w.script.Stats()
 	return &WorkerStats{
-		Loaded: w.script.Loaded(), MemoryBytes: s.Memory, Apart: s.Apart,
+		Loaded: w.script.Loaded(), MemoryBytes: s.MemoryBytes, Apart: s.Apart,
 		Requests: s.Requests, Exceptions: s.Exceptions, Exceeded: s.Exceeded, Lost: s.Lost,
 		Subrequests: s.Subrequests, ColdStarts: s.ColdStarts, CPUSeconds: s.CPUTime.Seconds(),
 		Forwarded: w.counters.forwarded.Load(), ForwardFailures: w.counters.failed.Load(),

@@ -14,10 +14,9 @@ import (
 	"github.com/foreshore-go/foreshore/internal/clientip"
 )
 
-const (
-	workerFailed origin.Cause = "worker"
-	workerBlock               = "worker"
-)
+const workerFailed origin.Cause = "worker"
+
+const workerBlock = "worker"
 
 // makeWorker takes the site's earlier version, which may be nil, and keeps its Worker if that has not changed.
 func (s *Site) makeWorker(rt *Router, earlier *Site) (err error) {

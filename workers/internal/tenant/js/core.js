@@ -4,7 +4,7 @@
   const kinds = { respond: 35, discard: 40, end: 41, fetch: 43, read: 44, write: 45, get: 46, list: 47 };
   const EXCEPTION = 1, EXCEPTION_TO_PASS = 2, NO_RESPONSE = 3;
   const REPLIED = 0, REJECTED = 1;
-  const ERROR_LEVEL = 8;
+  const WARNING_LEVEL = 4, ERROR_LEVEL = 8;
 
   const parts = { __proto__: null };
   const need = (name) => parts[name] ??= host.part(name)(host, need);
@@ -147,32 +147,45 @@
     if (typeof handler?.fetch !== "function") {
       throw new TypeError("the script has no fetch handler: it needs `export default { fetch(request, env, ctx) {…} }`");
     }
+    for (const name of ["scheduled", "queue", "email", "tail"]) {
+      if (name in handler) host.log(WARNING_LEVEL, `the ${name} handler is not supported, and will never be called`);
+    }
     const bind = (name, value) => Object.defineProperty(env, name, { value, writable: true, enumerable: true, configurable: true });
     for (let i = 0; i < variables.length; i += 2) bind(variables[i], variables[i + 1]);
     for (const name of stores) bind(name, new (need("kv").KVNamespace)(name));
     need("http");
   }
 
-  async function request(id, method, url, lines, body) {
-    const { incoming, respond, Response } = parts.http;
-    const ctx = new ExecutionContext(id);
+  let newest; // the context of the request that begin was last called for
+
+  // begin returns what the handler does. Go then runs the promise jobs, and calls answer.
+  function begin(id, method, url, lines, body) {
+    newest = new ExecutionContext(id);
     try {
-      let response = handler.fetch(incoming(id, method, url, lines, body), env, ctx);
-      if (!(response instanceof Response)) {
-        response = await response;
-        host.resume(id); // whatever the script has done to promises, the answer goes to who asked
-      }
-      if (!(response instanceof Response)) {
-        host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : NO_RESPONSE, new TypeError("the fetch handler did not return a Response"));
-        return;
-      }
-      const sending = respond(response);
-      if (sending) await sending;
-      host.responded(id);
+      return handler.fetch(parts.http.incoming(id, method, url, lines, body), env, newest);
     } catch (error) {
-      host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : EXCEPTION, describable(error));
+      return Promise.reject(error);
     }
   }
 
-  return { start, request, settle };
+  const fail = (id, ctx, cause, error) => host.fail(id, passes(ctx) ? EXCEPTION_TO_PASS : cause, describable(error));
+
+  // answer gets the value of a promise that is already fulfilled, which spares most requests a wait.
+  function answer(id, outcome, ctx = newest, awaited = false) {
+    host.resume(id); // whatever the script has done to promises, the answer goes to who asked
+    try {
+      if (outcome instanceof parts.http.Response) {
+        const sending = parts.http.respond(outcome);
+        if (sending) sending.then(() => host.responded(id)); else host.responded(id);
+      } else if (awaited) {
+        fail(id, ctx, NO_RESPONSE, new TypeError("the fetch handler did not return a Response"));
+      } else {
+        Promise.resolve(outcome).then((value) => answer(id, value, ctx, true), (error) => fail(id, ctx, EXCEPTION, error));
+      }
+    } catch (error) {
+      fail(id, ctx, EXCEPTION, error);
+    }
+  }
+
+  return { start, begin, answer, settle };
 }
