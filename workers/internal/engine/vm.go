@@ -63,7 +63,7 @@ func New(memoryLimit int64, stackDepth int) (*VM, error) {
 	vm := &VM{tls: libc.NewTLS(), limit: memoryLimit, heap: heap{large: map[uintptr]int64{}, pages: map[uintptr]pageUse{}}}
 	vms.Store(vm.tls, vm)
 	if vm.runtime = vm.newRuntime(); vm.runtime != 0 {
-		qjs.XJS_SetMaxStackSize(vm.tls, vm.runtime, qjs.Tsize_t(stackDepth))
+		vm.SetLimits(memoryLimit, stackDepth)
 		vm.context = qjs.XJS_NewContext(vm.tls, vm.runtime)
 	}
 	if vm.context == 0 || vm.exhausted {
@@ -79,6 +79,12 @@ func New(memoryLimit int64, stackDepth int) (*VM, error) {
 	qjs.XJS_SetModuleLoaderFunc(vm.tls, vm.runtime, 0, pointerTo(refuseImport), 0)
 	vm.watchPromises()
 	return vm, nil
+}
+
+// SetLimits replaces those given to New.
+func (vm *VM) SetLimits(memoryLimit int64, stackDepth int) {
+	vm.limit = memoryLimit
+	qjs.XJS_SetMaxStackSize(vm.tls, vm.runtime, qjs.Tsize_t(stackDepth))
 }
 
 // Close unmaps the heap whole. No finalizer runs, so the state of the heap does not matter.

@@ -13,30 +13,59 @@ const (
 	minTopLevelTime  = time.Second
 )
 
-// load makes a realm and runs the script's top level in it.
-func (t *tenant) load() (err error) {
-	vm, err := engine.New(t.spec.Memory, t.spec.StackDepth)
+// The limits of a realm while it holds only the prelude.
+const blankMemory, blankStackDepth = 16 << 20, 1000
+
+// keepBlank has one tenant ready at all times, which lacks only its script. That is half of a cold start.
+func (s *sandbox) keepBlank() {
+	for {
+		t := &tenant{sandbox: s}
+		if t.openRealm() != nil {
+			return // each load will then report it
+		}
+		s.blank <- t
+	}
+}
+
+func (t *tenant) openRealm() error {
+	vm, err := engine.New(blankMemory, blankStackDepth)
 	if err != nil {
-		return t.limitError(err, 0, 0)
+		return err
 	}
 	t.realm = &realm{vm: vm, exchanges: map[int64]*exchange{}, calls: map[int64]*exchange{}}
 	t.sandbox.watchdog.add(vm)
+	vm.Rejected, vm.OwnerChanged = t.noteRejection, t.chargeOwner
+	core, err := t.loadPart("core")
+	if err == nil {
+		core, err = vm.Call(core, t.newHost())
+	}
+	if err != nil {
+		t.closeRealm()
+		return err
+	}
+	t.core = entries{vm.Get(core, "start"), vm.Get(core, "begin"), vm.Get(core, "answer"), vm.Get(core, "settle")}
+	return nil
+}
+
+// load runs the script's top level in a new realm.
+func (t *tenant) load() (err error) {
+	if t.realm == nil {
+		if err := t.openRealm(); err != nil {
+			return err
+		}
+	}
 	defer func() {
 		if err != nil {
 			t.closeRealm()
 		}
 	}()
-	vm.Rejected, vm.OwnerChanged = t.noteRejection, t.chargeOwner
+	vm := t.vm
+	vm.SetLimits(t.spec.Memory, t.spec.StackDepth)
 	t.advanceClock(time.Now())
 
-	var (
-		core   engine.Value
-		module engine.Module
-	)
+	var module engine.Module
 	if err := t.watched(parseTime+time.Duration(len(t.source))*parseTimePerByte, func() (err error) {
-		if core, err = t.startCore(); err == nil {
-			module, err = vm.CompileModule(t.spec.File, t.source)
-		}
+		module, err = vm.CompileModule(t.spec.File, t.source)
 		return err
 	}); err != nil {
 		return err
@@ -46,23 +75,11 @@ func (t *tenant) load() (err error) {
 		if err != nil {
 			return err
 		}
-		if _, err = vm.Call(vm.Get(core, "start"), exports, vm.NewStrings(t.spec.Env), vm.NewStrings(t.spec.KV)); err != nil {
+		if _, err = vm.Call(t.core.start, exports, vm.NewStrings(t.spec.Env), vm.NewStrings(t.spec.KV)); err != nil {
 			return err
 		}
 		return t.runJobs()
 	})
-}
-
-func (t *tenant) startCore() (engine.Value, error) {
-	part, err := t.loadPart("core")
-	if err != nil {
-		return part, err
-	}
-	core, err := t.vm.Call(part, t.newHost())
-	if err == nil {
-		t.core.begin, t.core.answer, t.core.settle = t.vm.Get(core, "begin"), t.vm.Get(core, "answer"), t.vm.Get(core, "settle")
-	}
-	return core, err
 }
 
 func (t *tenant) closeRealm() {

@@ -24,9 +24,10 @@ func Serve(namespaces bool) error {
 	if _, err := io.WriteString(out, wire.Greeting); err != nil {
 		return err
 	}
-	s := &sandbox{out: wire.NewWriter(out), tenants: map[int64]*tenant{}}
+	s := &sandbox{out: wire.NewWriter(out), tenants: map[int64]*tenant{}, blank: make(chan *tenant)}
 	s.watchdog = newWatchdog(resident, s.out.Flush)
 	s.out.Send(&wire.Message{Kind: wire.Hello, Texts: missing})
+	go s.keepBlank()
 	go compilePrelude()
 
 	messages := wire.NewReader(in, wire.MaxDownward)
@@ -45,6 +46,7 @@ type sandbox struct {
 	out      *wire.Writer
 	watchdog *watchdog
 	tenants  map[int64]*tenant
+	blank    chan *tenant
 }
 
 // dispatch never waits for a tenant.

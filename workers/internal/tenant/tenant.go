@@ -32,7 +32,7 @@ type tenant struct {
 // A realm is a run of the script, from its top level on.
 type realm struct {
 	vm           *engine.VM
-	core         struct{ begin, answer, settle engine.Value }
+	core         entries
 	exchanges    map[int64]*exchange
 	ripe         []*exchange // that may have ended in this turn
 	calls        map[int64]*exchange
@@ -42,8 +42,17 @@ type realm struct {
 	refusals     int // in this turn, of I/O for requests that have ended
 }
 
+// entries are the functions of core.js that Go calls.
+type entries struct{ start, begin, answer, settle engine.Value }
+
 func startTenant(s *sandbox, load *wire.Message) *tenant {
-	t := &tenant{id: load.Tenant, sandbox: s, source: string(load.Data)}
+	var t *tenant
+	select {
+	case t = <-s.blank:
+	default:
+		t = &tenant{sandbox: s}
+	}
+	t.id, t.source = load.Tenant, string(load.Data)
 	specErr := json.Unmarshal([]byte(load.Text(0)), &t.spec)
 	t.inbox.arrived, t.inbox.limit = make(chan struct{}, 1), max(t.spec.Memory, wire.MaxDownward)
 	go t.guard(func() {

@@ -153,7 +153,6 @@
     const bind = (name, value) => Object.defineProperty(env, name, { value, writable: true, enumerable: true, configurable: true });
     for (let i = 0; i < variables.length; i += 2) bind(variables[i], variables[i + 1]);
     for (const name of stores) bind(name, new (need("kv").KVNamespace)(name));
-    need("http");
   }
 
   let newest; // the context of the request that begin was last called for
@@ -187,5 +186,6 @@
     }
   }
 
+  need("http");
   return { start, begin, answer, settle };
 }
