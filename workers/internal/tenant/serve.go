@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/foreshore-go/foreshore/workers/internal/confine"
@@ -29,6 +30,10 @@ func Serve(namespaces bool) error {
 	s.out.Send(&wire.Message{Kind: wire.Hello, Texts: missing})
 	go s.keepBlank()
 	go compilePrelude()
+
+	// Scripts' heaps are not Go's, which is so small that it would be collected many times a second.
+	ballast := make([]byte, 16<<20) // never touched
+	defer runtime.KeepAlive(ballast)
 
 	messages := wire.NewReader(in, wire.MaxDownward)
 	for {

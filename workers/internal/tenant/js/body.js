@@ -26,8 +26,8 @@
   class Body {
     constructor(content, stream) {
       this.content = content;
-      this.stream = stream;
       this.taken = false;
+      if (stream) this.stream = stream;
     }
 
     get used() { return this.stream ? need("readable").stateOf(this.stream).disturbed : this.taken; }
@@ -47,7 +47,7 @@
 
     // take uses the body up, and returns its content, or else a reader.
     take() {
-      this.mustBeUsable();
+      if (this.taken || this.stream) this.mustBeUsable();
       this.taken = true;
       return this.stream ? need("readable").claim(this.stream) : this.content;
     }
@@ -85,7 +85,7 @@
       }
       if (kind === "URLSearchParams") type = "application/x-www-form-urlencoded;charset=UTF-8";
     }
-    if (need("headers").find(fields, "content-type") < 0) fields.push("content-type", type);
+    if (!fields.length || need("headers").find(fields, "content-type") < 0) fields.push("content-type", type);
     return new Body(`${init}`);
   }
 
@@ -112,7 +112,7 @@
   function send(kind, number, texts, body) {
     if (!body) return { id: host.send(kind, number, 0, 0, texts) };
     let content = body.take();
-    if (content instanceof Held) return { id: host.send(kind, number, content.checkedID(), 0, texts) };
+    if (typeof content !== "string" && content instanceof Held) return { id: host.send(kind, number, content.checkedID(), 0, texts) };
     if (typeof content === "string" && content.length * 3 > MAX_CHUNK) content = encode(content);
     if (typeof content === "string" || content instanceof Uint8Array && content.length <= MAX_CHUNK) {
       return { id: host.send(kind, number, INLINE, 0, texts, content) };

@@ -25,7 +25,16 @@
     async blob() { unsupported("blob()"); }
   }
 
-  const cloneOf = (state) => ({ ...state, fields: state.fields.slice(), headers: undefined, body: state.body?.clone() ?? null });
+  // Each property that an object gets costs QuickJS dearly, so states inherit what is usual.
+  const { assign, create, getPrototypeOf } = Object;
+  const usualResponse = { status: 200, statusText: "", encodeBody: "automatic", url: "", redirected: false, immutable: false, body: null };
+  const usualIncoming = {
+    method: "GET", redirect: "manual", immutable: true, body: null,
+    get fields() { return this.split ??= this.lines.split("\n"); },
+    set fields(fields) { this.split = fields; },
+  };
+
+  const cloneOf = (state) => assign(create(getPrototypeOf(state)), state, { fields: state.fields.slice(), headers: undefined, body: state.body?.clone() ?? null });
 
   function dictionary(init) {
     if (init === undefined || init === null) return {};
@@ -94,8 +103,9 @@
   const nullBodyStatuses = [204, 205, 304];
 
   function responseState(body, init) {
-    const state = { status: 200, statusText: "", encodeBody: "automatic", url: "", redirected: false, fields: [], immutable: false, body: null };
-    if (init instanceof Response) {
+    const state = create(usualResponse);
+    state.fields = [];
+    if (init !== undefined && init instanceof Response) {
       const other = stateOf(init);
       state.status = other.status;
       state.statusText = other.statusText;
@@ -149,19 +159,20 @@
     static redirect(url, status = 302) {
       const location = absolute(url);
       if (![301, 302, 303, 307, 308].includes(+status)) throw new RangeError(`${status} is not a redirect status code. It must be one of: 301, 302, 303, 307, or 308.`);
-      return new Response(internal, { ...responseState(null, { status }), fields: ["location", location], immutable: true });
+      return new Response(internal, assign(responseState(null, { status }), { fields: ["location", location], immutable: true }));
     }
 
-    static error() { return new Response(internal, { ...responseState(null), status: 0, immutable: true }); }
+    static error() { return new Response(internal, assign(responseState(null), { status: 0, immutable: true })); }
   }
   refuse(Response.prototype, "response", ["cf"]);
   tag(Response);
 
-  // The state of a visitor's request, whose fields are split only if they are wanted.
-  const incomingState = { get fields() { return this.split ??= this.lines.split("\n"); } };
-
   function incoming(visitor, method, url, lines, body) {
-    const state = { __proto__: incomingState, visitor, url, method, redirect: "manual", lines, immutable: true, body: null };
+    const state = create(usualIncoming);
+    state.visitor = visitor;
+    state.url = url;
+    state.lines = lines;
+    if (method !== "GET") state.method = method;
     if (body) state.body = bodies.received(body, undefined, state.fields);
     return new Request(internal, state);
   }
@@ -178,7 +189,7 @@
   function respond(response) {
     const { status, encodeBody, fields, body } = stateOf(response);
     if (status === 0) throw new TypeError("Response.error() cannot be sent to a visitor.");
-    return bodies.send(kinds.respond, status, [encodeBody].concat(fields), body).rest;
+    return bodies.send(kinds.respond, status, fields.toSpliced(0, 0, encodeBody), body).rest;
   }
 
   return { Request, Response, requestState, incoming, fetched, respond };
