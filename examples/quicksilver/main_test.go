@@ -45,8 +45,8 @@ func TestEveryCommand(t *testing.T) {
 	pos := strings.TrimSpace(output("", "put", root, "greeting", "hello"))
 	assert.Equal(t, pos+` put "greeting" "hello"`, firstLine("watch", root, "greet", "1:0"))
 	require.Eventually(t, func() bool { return output("", "get", replica, "greeting") == "hello\n" }, 10*time.Second, time.Millisecond)
-	assert.Equal(t, "error: the key does not exist", output("", "get", replica, "other"))
-	assert.Equal(t, "error: only the root takes writes", output("", "put", replica, "greeting", "hi"))
+	assert.Equal(t, "error: quicksilver: the key does not exist", output("", "get", replica, "other"))
+	assert.Equal(t, "error: quicksilver: only the root takes writes", output("", "put", replica, "greeting", "hi"))
 
 	backup := output("", "backup", replica)
 	assert.Regexp(t, `^\d{13}:2:`, output("", "promote", replica))

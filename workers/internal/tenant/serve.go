@@ -16,6 +16,7 @@ import (
 
 // Serve runs scripts for the supervisor until it closes standard input.
 func Serve(namespaces bool) error {
+	defer runtime.KeepAlive(os.Stdout) // or the collector would close it
 	in, out := direct(os.Stdin), direct(os.Stdout)
 	os.Stdout = os.Stderr // a stray print must not become a message
 	// A service manager signals every process, and the supervisor needs this one while it drains.
