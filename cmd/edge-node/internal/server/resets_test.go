@@ -98,6 +98,10 @@ func TestOnlyCancellingInBulkClosesAConnection(t *testing.T) {
 		t.Run(fmt.Sprint("HTTP", major), func(t *testing.T) {
 			s, security, arrived := serveHanging(t)
 			client := newClient(t, major, security)
+			if transport, overTCP := client.Transport.(*http.Transport); overTCP {
+				// Go counts a cancelled stream until a ping comes back, and would dial again for want of room.
+				transport.HTTP2 = &http.HTTP2Config{StrictMaxConcurrentRequests: true}
+			}
 			for _, method := range []string{"GET", "HEAD"} {
 				for range 2 * streamCredit {
 					_, err := fetch(t.Context(), client, method, "https://"+s.HTTPSAddr())
