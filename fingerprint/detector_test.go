@@ -306,3 +306,35 @@ func TestASteadyServiceIsNotTakenForPartOfAFloodSoonAfterTheStart(t *testing.T) 
 	require.False(t, findings[0].Fingerprint.Match(clocks(0).source(w.random).Header))
 	require.Len(t, w.run(time.Second, visitors, clocks(8000), flood(40_000)), 2, "unless it swells too")
 }
+
+func TestAFloodsRuleLeavesNewVisitorsQueriesAlone(t *testing.T) {
+	to := func(port uint16, shortest, longest int, payload func(traffic.Rand) [8]byte) traffic.Source {
+		return func(r traffic.Rand) traffic.Packet {
+			p := traffic.FixedLengthFlood(r.Between(shortest, longest))(r)
+			p.Header.Dst = netip.AddrFrom4([4]byte{203, 0, 113, byte(port % 64)})
+			p.Header.DstPort, p.Header.Payload, p.Header.PayloadLen = port, payload(r), 8
+			return p
+		}
+	}
+	zeros := to(443, 700, 700, func(traffic.Rand) [8]byte { return [8]byte{} })
+	queries := to(53, 58, 78, func(r traffic.Rand) [8]byte { return [8]byte{byte(r.IntN(256)), byte(r.IntN(256)), 1, 0, 0, 1} })
+	earlier := stream{2000, func(r traffic.Rand) traffic.Packet {
+		for {
+			if p := visitors.source(r); p.Header.DstPort != 53 {
+				return p
+			}
+		}
+	}}
+	for _, rate := range []int{20, 40, 100, 200, 300} {
+		w := newWatch(t, fingerprint.DetectorOptions{MinRate: 500})
+		require.Empty(t, w.run(4*time.Second, earlier))
+		findings := w.run(time.Second, earlier, stream{2000, zeros}, stream{rate, queries})
+		require.NotEmpty(t, findings)
+		for _, f := range findings {
+			query := queries(w.random).Header
+			require.False(t, f.Fingerprint.Match(query), "%v, beside %d queries a second", f.Fingerprint, rate)
+		}
+		findings = w.run(time.Second, earlier, stream{2000, zeros}, stream{2000, queries})
+		require.Len(t, findings, 2, "queries that pass the floor by themselves are a flood")
+	}
+}

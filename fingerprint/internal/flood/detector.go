@@ -9,6 +9,7 @@ import (
 
 	"github.com/foreshore-go/foreshore/countmin"
 	"github.com/foreshore-go/foreshore/internal/terms"
+	"github.com/foreshore-go/foreshore/packet"
 )
 
 const (
@@ -243,9 +244,16 @@ func (d *Detector) consider(found []Finding) {
 	if !d.baseline.ready() {
 		found = slices.DeleteFunc(slices.Clone(found), d.isBackground)
 	}
-	excess := 0.0
+	excess, ofQueries := 0.0, 0.0
 	for _, f := range slices.Concat(d.findings, found) {
-		excess += f.excess
+		if excess += f.excess; isOfQueries(f) {
+			ofQueries += f.excess
+		}
+	}
+	// No query belongs to a connection, so new visitors' stand out. Another flood is no evidence against them.
+	if ofQueries < float64(d.options.MinRate) {
+		excess -= ofQueries
+		found = slices.DeleteFunc(slices.Clone(found), isOfQueries)
 	}
 	if excess >= float64(d.options.MinRate) {
 		for _, f := range found {
@@ -254,6 +262,13 @@ func (d *Detector) consider(found []Finding) {
 	} else {
 		d.background.note(d.now, all)
 	}
+}
+
+// isOfQueries reports whether a finding is aimed at DNS over UDP.
+func isOfQueries(f Finding) bool {
+	r := rule(f.Match.Terms())
+	return r.allows(terms.Protocol, uint64(packet.UDP)) && r.allows(terms.DstPort, dnsPort) &&
+		!r.allows(terms.DstPort, dnsPort-1) && !r.allows(terms.DstPort, dnsPort+1)
 }
 
 // Adopt puts a finding from an earlier detector in force.

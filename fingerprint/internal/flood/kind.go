@@ -71,4 +71,6 @@ func flowOf(k *key) (flow [24]byte) {
 }
 
 // webPorts are assumed to have visitors, whether or not any has been seen.
-var webPorts = [...]uint64{53, 80, 443}
+var webPorts = [...]uint64{dnsPort, 80, 443}
+
+const dnsPort = 53

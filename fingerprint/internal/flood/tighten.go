@@ -27,6 +27,7 @@ func (s *scene) tighten(r rule, negligible float64) rule {
 	if len(s.matched) == 0 {
 		return r
 	}
+	t.leaveQueriesOut()
 	visitors := s.normal.unsparedRate(s.normal.hits(t.rule)) / s.suspects.each
 	t.needed = len(s.matched) - int(min(0.003*float64(len(s.matched))+2*visitors, float64(len(s.matched))/10))
 
@@ -50,6 +51,17 @@ func (s *scene) tighten(r rule, negligible float64) rule {
 	}
 	t.avoidVisitors(negligible)
 	return t.rule
+}
+
+// leaveQueriesOut keeps a flood at one port apart from a few DNS queries that look somewhat like it.
+// They may be of visitors who came too lately for the baseline, and if not, the search goes on with them.
+func (t *tightener) leaveQueriesOut() {
+	narrower, all := t.rule.with(t.exact(terms.DstPort)), len(t.matched)
+	queries := rule{isProtocol(packet.UDP), terms.Is(terms.DstPort, terms.Exactly(dnsPort))}.count(t.matched)
+	if kept := narrower.count(t.matched); queries > 0 && 4*kept >= 3*all && 10*queries >= 9*(all-kept) && !narrower.allows(terms.DstPort, dnsPort) {
+		t.rule = narrower
+		t.matched = narrower.appendMatches(t.matched[:0], t.suspects.keys)
+	}
 }
 
 // try adopts a term if the rule still covers the flood with it.
