@@ -311,7 +311,7 @@ func TestAFloodsRuleLeavesNewVisitorsQueriesAlone(t *testing.T) {
 	to := func(port uint16, shortest, longest int, payload func(traffic.Rand) [8]byte) traffic.Source {
 		return func(r traffic.Rand) traffic.Packet {
 			p := traffic.FixedLengthFlood(r.Between(shortest, longest))(r)
-			p.Header.Dst = netip.AddrFrom4([4]byte{203, 0, 113, byte(port % 64)})
+			p.Header.Dst = netip.AddrFrom4([4]byte{203, 0, 113, 1})
 			p.Header.DstPort, p.Header.Payload, p.Header.PayloadLen = port, payload(r), 8
 			return p
 		}
@@ -321,6 +321,7 @@ func TestAFloodsRuleLeavesNewVisitorsQueriesAlone(t *testing.T) {
 	earlier := stream{2000, func(r traffic.Rand) traffic.Packet {
 		for {
 			if p := visitors.source(r); p.Header.DstPort != 53 {
+				p.Header.Payload[7] |= 1 // so that zeros there, which the other two share, tell a flood
 				return p
 			}
 		}

@@ -6,7 +6,8 @@ sites:
     cache: {upper_tier: porto, fallback_tier: lisbon}
     # A busy machine slows the flood too, to a few dozen requests a second at each node.
     floods: {min_rate: 18, hold: 5s}
-    ratelimits: [{id: orders, requests: 600, period: 1m, path: /order/*}]
+    # A data centre's IPv6 visitors share one /64, and so one count.
+    ratelimits: [{id: orders, requests: 6000, period: 1m, path: /order/*}]
     waf:
       crs: {mode: block}
       rules: [{id: closed, expression: 'http.request.uri.path eq "$CLOSED"', action: block}]
