@@ -6,6 +6,8 @@ import (
 
 	"modernc.org/libc"
 	qjs "modernc.org/libquickjs"
+
+	"github.com/foreshore-go/foreshore/workers/internal/wire"
 )
 
 // MaxArguments is how many arguments a Function gets.
@@ -98,8 +100,12 @@ func (vm *VM) check(result Value) (Value, error) {
 	return Undefined, described
 }
 
-// MaxExceptionText is the most bytes that an Exception has in each field.
-const MaxExceptionText = 8 << 10
+// Excerpt returns the start of a string, for the log. The supervisor knows a cut text by this very
+// length, and then looks for the start of a secret at its end.
+func (vm *VM) Excerpt(v Value) (text string) {
+	vm.WithBytes(v, func(data []byte) { text = string(data[:min(len(data), wire.MaxLogLine)]) })
+	return text
+}
 
 // PlacedFrames leaves out of a stack the frames of Bytecode, which have no file and line.
 func PlacedFrames(stack string) string {
@@ -114,10 +120,9 @@ func PlacedFrames(stack string) string {
 
 // Describe turns what was thrown into text, which may run some of the script.
 func (vm *VM) Describe(exception Value) *Exception {
-	text := func(v Value) (text string) {
+	text := func(v Value) string {
 		defer vm.Free(v)
-		vm.WithBytes(v, func(data []byte) { text = string(data[:min(len(data), MaxExceptionText)]) })
-		return text
+		return vm.Excerpt(v)
 	}
 	e := &Exception{Message: text(Value(qjs.XJS_ToString(vm.tls, vm.context, exception.raw())))}
 	if exception.isObject() {

@@ -29,12 +29,6 @@ func (t *tenant) log(owner engine.Owner, level slog.Level, text, stack string) {
 	t.send(&wire.Message{Kind: wire.Log, Exchange: int64(owner), Number: int64(level), Texts: []string{text, stack}})
 }
 
-// excerpt returns the start of a string.
-func (t *tenant) excerpt(v engine.Value) (text string) {
-	t.vm.WithBytes(v, func(data []byte) { text = string(data[:min(len(data), wire.MaxLogLine)]) })
-	return text
-}
-
 // A rejection is one that nothing has handled so far.
 type rejection struct {
 	promise, reason engine.Value

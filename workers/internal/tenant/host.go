@@ -30,7 +30,7 @@ func (t *tenant) newHost() engine.Value {
 	vm.Define(host, "timer", t.hostTimer)
 	vm.Define(host, "cancel", t.hostCancel)
 	vm.Define(host, "log", func(args *engine.Arguments) (engine.Value, error) {
-		t.log(vm.Owner(), slog.Level(args[0].Int()), t.excerpt(args[1]), engine.PlacedFrames(t.excerpt(args[2])))
+		t.log(vm.Owner(), slog.Level(args[0].Int()), vm.Excerpt(args[1]), engine.PlacedFrames(vm.Excerpt(args[2])))
 		return engine.Undefined, nil
 	})
 	return host
