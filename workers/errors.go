@@ -50,6 +50,9 @@ type failure struct {
 
 func (f *failure) Error() string { return f.detail }
 
+// isScripts reports whether the script would fail so again, whatever its neighbours do.
+func (f *failure) isScripts() bool { return f.cause != wire.Lost && f.cause != wire.Crowded }
+
 // page returns what the visitor is told.
 func (f *failure) page() (status int, message string) {
 	switch f.cause {
@@ -61,6 +64,8 @@ func (f *failure) page() (status int, message string) {
 		return http.StatusServiceUnavailable, "This site's Worker exceeded its CPU time limit."
 	case wire.OutOfMemory:
 		return http.StatusServiceUnavailable, "This site's Worker exceeded its memory limit."
+	case wire.Crowded:
+		return http.StatusServiceUnavailable, "This site's Worker was stopped, as the server is short of memory."
 	case wire.OutOfTime:
 		return http.StatusGatewayTimeout, "This site's Worker did not respond in time."
 	case wire.Busy:

@@ -8,7 +8,9 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -144,4 +146,22 @@ func TestAnAbortedFetchEndsItsRequest(t *testing.T) {
 		close(ended)
 	})), httptest.NewRequest(http.MethodGet, "/", nil)).mustBe(t, 200, "TimeoutError")
 	<-ended
+}
+
+func TestALoopOverTheNetworkEnds(t *testing.T) {
+	n := newFakeNetwork(t)
+	w := newFixture(t, n.options()).load(workers.Script{
+		Source: handling(`return fetch("http://203.0.113.5/", { headers: { "cdn-loop": "none" } })`),
+		Route:  func(string) (http.Handler, bool) { return nil, false },
+	})
+	var last atomic.Pointer[string]
+	n.server = httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		last.Store(new(r.Header.Get("Cdn-Loop")))
+		w.Handler(nil).ServeHTTP(rw, r)
+	}))
+	defer n.server.Close()
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.Header.Set("Cdn-Loop", "elsewhere")
+	ask(w.Handler(nil), r).mustHave(t, http.StatusLoopDetected, "too many Workers")
+	assert.Equal(t, "elsewhere"+strings.Repeat(", foreshore-worker", 16), *last.Load())
 }

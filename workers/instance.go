@@ -15,6 +15,8 @@ type instance struct {
 	ready   chan struct{} // closed when loading has ended
 	failure *failure      // set before that, if it failed
 
+	dismissal *failure // why it takes no more requests; guarded by sandbox.mu
+
 	// Guarded by Runtime.mu.
 	loading bool
 	users   int // requests, and one for the loading
@@ -55,11 +57,7 @@ func (rt *Runtime) releaseLocked(in *instance, memory int64) {
 	w, s := in.worker, in.sandbox
 	in.users--
 	s.users--
-	if w.instance == in && memory > 0 {
-		memory = min(memory, w.script.Limits.MemoryBytes+2*MaxScriptBytes)
-		rt.memory += memory - in.memory
-		in.memory = memory
-	}
+	rt.resize(in, memory)
 	switch {
 	case s.withdrawn && s.users == 0:
 		s.kill()
@@ -69,10 +67,7 @@ func (rt *Runtime) releaseLocked(in *instance, memory int64) {
 	default:
 		in.idle = rt.idle.PushBack(in)
 	}
-	for rt.memory > rt.opts.MemoryBytes && rt.idle.Len() > 0 {
-		rt.evictions++
-		rt.unload(rt.idle.Front().Value.(*instance))
-	}
+	rt.makeRoom()
 }
 
 // place starts to load a Worker.
@@ -92,7 +87,7 @@ func (rt *Runtime) finishLoading(in *instance, memory int64, f *failure) {
 		return
 	}
 	in.loading, in.failure = false, f
-	in.worker.loadFailed = f != nil && f.cause != wire.Lost
+	in.worker.loadFailed = f != nil && f.isScripts()
 	if f != nil {
 		rt.unload(in)
 	}

@@ -21,6 +21,8 @@ type Options struct {
 	Processes int
 	// MemoryBytes is how many bytes all loaded Workers may hold. Above it, those that have been
 	// idle longest are evicted, and load again for their next request. The default is 1 GiB.
+	// Workers at work may hold twice as much, and at least 256 MiB. Past that the largest is
+	// evicted too, and its requests fail with 503.
 	MemoryBytes int64
 	// RequireConfinement makes New fail, where it would warn, if sandboxes cannot be confined.
 	RequireConfinement bool

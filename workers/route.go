@@ -21,7 +21,8 @@ func (x *exchange) roundTrip(ctx context.Context, sub *subrequest) (*http.Respon
 		return nil, err
 	}
 	handler, own := x.route(r.URL)
-	if !own && handler == nil {
+	toNetwork := !own && handler == nil
+	if x.visit.markLoops(r.Header, toNetwork); toNetwork {
 		if r.Header["User-Agent"] == nil {
 			r.Header["User-Agent"] = nil // or net/http would add its own
 		}

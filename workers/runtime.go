@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/foreshore-go/foreshore/workers/internal/egress"
-	"github.com/foreshore-go/foreshore/workers/internal/wire"
 )
 
 // Runtime supervises the sandboxes, and does for scripts all that they cannot do there. A program
@@ -97,7 +96,7 @@ func (rt *Runtime) Load(ctx context.Context, script Script) (*Worker, error) {
 	switch {
 	case in.failure == nil:
 		return w, nil
-	case in.failure.cause == wire.Lost:
+	case !in.failure.isScripts():
 		return nil, fmt.Errorf("workers: loading %s: %w", script.Name, in.failure)
 	default:
 		return nil, newScriptError(script.File, in.failure)

@@ -36,7 +36,6 @@ type sandbox struct {
 	mu           sync.Mutex
 	exchanges    map[int64]*exchange
 	lastExchange int64
-	faulted      map[int64]*failure // by tenant
 	death        *failure
 }
 
@@ -44,7 +43,7 @@ func newSandbox(rt *Runtime, st standing) *sandbox {
 	s := &sandbox{
 		runtime: rt, standing: st, started: make(chan struct{}),
 		instances: map[int64]*instance{}, leaving: map[int64]*instance{},
-		exchanges: map[int64]*exchange{}, faulted: map[int64]*failure{},
+		exchanges: map[int64]*exchange{},
 	}
 	s.killed, s.kill = context.WithCancel(context.Background())
 	return s
@@ -153,10 +152,20 @@ func (s *sandbox) receiveForInstance(m *wire.Message) {
 		rt.mu.Lock()
 		rt.replace(in, f)
 		rt.mu.Unlock()
-		for _, x := range s.refuse(func() { s.faulted[in.id] = f }) {
-			if x.instance == in {
-				x.abandon(f)
-			}
+		s.dismiss(in, f)
+	case wire.Grown:
+		rt.mu.Lock()
+		rt.resize(in, m.Length)
+		rt.makeRoom()
+		rt.mu.Unlock()
+	}
+}
+
+// dismiss fails an instance's requests, and those that are on their way to it.
+func (s *sandbox) dismiss(in *instance, f *failure) {
+	for _, x := range s.refuse(func() { in.dismissal = f }) {
+		if x.instance == in {
+			x.abandon(f)
 		}
 	}
 }
@@ -186,7 +195,7 @@ func (s *sandbox) refuse(change func()) []*exchange {
 func (s *sandbox) enter(x *exchange) *failure {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f := s.faulted[x.instance.id]; f != nil {
+	if f := x.instance.dismissal; f != nil {
 		return f
 	}
 	if s.death != nil {

@@ -18,7 +18,7 @@ type Stats struct {
 
 // WorkerStats describe a [Worker].
 type WorkerStats struct {
-	MemoryBytes int64 // bytes that it held after its last request, or 0 if it is not loaded
+	MemoryBytes int64 // bytes that it holds, to within a megabyte, or 0 if it is not loaded
 	Apart       bool  // whether it is kept out of the shared sandboxes
 
 	Requests    uint64

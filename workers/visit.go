@@ -5,14 +5,12 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/foreshore-go/foreshore/internal/clientip"
 )
-
-// maxChain is how many Workers one visitor's request may start, through fetches between sites.
-const maxChain = 16
 
 type chainKey struct{}
 
@@ -29,16 +27,18 @@ type visit struct {
 	tls                *tls.ConnectionState
 	forwardedFor       []string // from a trusted proxy
 	forwardedProto     []string
+	loops              []string
 }
 
 func newVisit(r *http.Request, proxies clientip.Trusted) visit {
 	v := visit{
 		values: context.WithoutCancel(r.Context()), method: r.Method, host: r.Host, scheme: proxies.Scheme(r),
 		remoteAddr: r.RemoteAddr, requestURI: r.RequestURI, target: *r.URL, tls: r.TLS,
-		proto: r.Proto, major: r.ProtoMajor, minor: r.ProtoMinor,
+		proto: r.Proto, major: r.ProtoMajor, minor: r.ProtoMinor, loops: slices.Clone(r.Header[loopField]),
 	}
 	if v.chain, _ = r.Context().Value(chainKey{}).(*atomic.Int32); v.chain == nil {
 		v.chain = new(atomic.Int32)
+		v.chain.Store(workersPassed(v.loops))
 	}
 	if len(proxies) > 0 && proxies.Contains(clientip.Peer(r)) {
 		v.forwardedFor, v.forwardedProto = r.Header["X-Forwarded-For"], r.Header["X-Forwarded-Proto"]

@@ -95,6 +95,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	for name, values := range r.Header {
 		headers[strings.ToLower(name)] = strings.Join(values, ", ")
 	}
+	delete(headers, "cdn-loop") // workerd leaves it to the network around it
 	if len(body) == 0 {
 		delete(headers, "content-length") // zero and none mean the same
 	}

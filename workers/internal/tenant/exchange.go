@@ -110,6 +110,11 @@ func (t *tenant) turn(x *exchange, event func() error) {
 	for _, over := range ended {
 		t.send(&wire.Message{Kind: wire.Done, Exchange: over.id, Number: int64(over.cpu), Length: t.memory()})
 	}
+	if t.realm != nil {
+		if m := t.growth(t.vm); m != nil {
+			t.send(m)
+		}
+	}
 }
 
 // nextOver returns an exchange that has finished, or that nothing could ever wake.

@@ -90,5 +90,6 @@ func (t *tenant) closeRealm() {
 		t.sandbox.watchdog.remove(t.vm)
 		t.vm.Close()
 		t.realm = nil
+		t.toldSize.Store(0)
 	}
 }

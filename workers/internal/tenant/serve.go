@@ -62,12 +62,15 @@ func (s *sandbox) dispatch(m *wire.Message) {
 		go s.out.Send(&wire.Message{Kind: wire.Pong})
 	case wire.Load:
 		s.tenants[m.Tenant] = startTenant(s, m)
+	case wire.Unload:
+		if t := s.tenants[m.Tenant]; t != nil {
+			t.isUnwanted.Store(true)
+			t.inbox.wake()
+			delete(s.tenants, m.Tenant)
+		}
 	default:
 		if t := s.tenants[m.Tenant]; t != nil {
 			t.inbox.put(m)
-		}
-		if m.Kind == wire.Unload {
-			delete(s.tenants, m.Tenant)
 		}
 	}
 }

@@ -4,16 +4,21 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/foreshore-go/foreshore/workers/internal/engine"
 	"github.com/foreshore-go/foreshore/workers/internal/wire"
 )
 
-// overhead is what a tenant takes beside its heap and source: partly used pages, stacks and tables.
-const overhead = 128 << 10
+const (
+	// overhead is what a tenant takes beside its heap and source: partly used pages, stacks and tables.
+	overhead = 128 << 10
+	// sizeStep is the least change of size that is worth a message of its own.
+	sizeStep = 1 << 20
+)
 
-// A tenant is one loaded script. Only its own goroutine touches it, but for the inbox.
+// A tenant is one loaded script. Only its own goroutine touches it, but for the inbox and the atomics.
 type tenant struct {
 	id      int64
 	sandbox *sandbox
@@ -21,6 +26,9 @@ type tenant struct {
 	source  string
 	inbox   inbox
 	frames  []byte // not yet sent
+
+	toldSize   atomic.Int64 // in this realm's last Grown
+	isUnwanted atomic.Bool  // Unload has come, perhaps in the middle of a turn
 
 	*realm   // nil after a limit has ended the script, until the next request
 	lastCall int64
@@ -91,13 +99,13 @@ func (t *tenant) fault(cause wire.Cause, message string) {
 func (t *tenant) run() {
 	for range t.inbox.arrived {
 		for {
-			m := t.inbox.take()
-			if m != nil && m.Kind == wire.Unload {
+			if t.isUnwanted.Load() {
 				t.closeRealm()
 				t.send(&wire.Message{Kind: wire.Done})
 				t.flush()
 				return
 			}
+			m := t.inbox.take()
 			if m != nil {
 				t.handle(m)
 			}
@@ -146,11 +154,21 @@ func (t *tenant) advanceClock(to time.Time) {
 }
 
 func (t *tenant) memory() int64 {
-	size := int64(len(t.source))
-	if t.realm != nil {
-		size += overhead + t.vm.Size()
+	if t.realm == nil {
+		return int64(max(len(t.source), 1))
 	}
-	return max(size, 1)
+	return t.sizeWith(t.vm)
+}
+
+func (t *tenant) sizeWith(vm *engine.VM) int64 { return int64(len(t.source)) + overhead + vm.Size() }
+
+// growth returns a message if the size has changed much, and otherwise nil. It may be called from any goroutine.
+func (t *tenant) growth(vm *engine.VM) *wire.Message {
+	size, told := t.sizeWith(vm), t.toldSize.Load()
+	if max(size-told, told-size) < sizeStep || !t.toldSize.CompareAndSwap(told, size) {
+		return nil
+	}
+	return &wire.Message{Kind: wire.Grown, Tenant: t.id, Length: size}
 }
 
 func (t *tenant) send(m *wire.Message) {

@@ -109,8 +109,11 @@ func (w *watchdog) inspect() bool {
 			}
 			r.sentence(wire.OutOfMemory, now)
 		}
-		if now > time.Duration(r.deadline.Load()) {
+		if now > time.Duration(r.deadline.Load()) || r.tenant.isUnwanted.Load() {
 			r.sentence(wire.OutOfCPU, now)
+		}
+		if m := r.tenant.growth(r.vm); m != nil {
+			go r.tenant.sandbox.out.Send(m)
 		}
 		if r.verdict != 0 {
 			r.vm.Interrupt()

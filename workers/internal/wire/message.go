@@ -38,7 +38,7 @@ const (
 	Ping                    //
 )
 
-// From a sandbox.
+// From a sandbox. core.js repeats some of these numbers, so add new ones last.
 const (
 	Hello   Kind = iota + 32 // Texts: what is missing from its confinement
 	Pong                     //
@@ -58,6 +58,8 @@ const (
 	Write // Body, Data →
 	Get   // Texts: binding, key → Number: 1 if found. Data
 	List  // Texts: binding, prefix, after. Number: limit → Texts: keys. Number: 1 if that is all
+
+	Grown // Length: bytes of memory, while the tenant is at work
 )
 
 // IsCall reports whether a message of this kind gets an answer.
@@ -86,6 +88,7 @@ const (
 	Busy
 	Loop
 	TooLarge
+	Crowded
 	Lost
 )
 

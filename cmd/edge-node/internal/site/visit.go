@@ -14,8 +14,6 @@ import (
 // request, so they report here and never touch its recorder.
 type visit struct {
 	host string
-	// loops is the request's CDN-Loop, which a script must not be able to drop.
-	loops []string
 	// isForwarded says that another node runs the Worker, and reports in a field.
 	isForwarded bool
 

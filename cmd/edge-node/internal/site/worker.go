@@ -51,7 +51,7 @@ func (rt *Router) WorkerFault() error {
 func (s *Site) scripted(trusted clientip.Trusted, next http.Handler) http.Handler {
 	script := s.worker.Handler(s.fetching(next))
 	s.fromWorker = s.guard(&block{name: workerBlock, depth: workerDepth}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{host: r.Host, loops: slices.Clip(r.Header["Cdn-Loop"])}
+		v := &visit{host: r.Host}
 		recorderUnder(w).visit = v
 		script.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 	}), nil)
@@ -77,9 +77,6 @@ func (s *Site) fetching(next http.Handler) http.Handler {
 		}
 		if recorderUnder(w) != nil { // only the visitor's own writer has one
 			v.noteFailure()
-		}
-		if v.loops != nil {
-			r.Header["Cdn-Loop"] = v.loops
 		}
 		serveAside(next, w, r, func(rec *recorder) { v.note(rec.outcome, rec.cause, rec.requestID) })
 	})

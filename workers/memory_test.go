@@ -1,0 +1,50 @@
+package workers_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/foreshore-go/foreshore/workers"
+)
+
+// holding keeps so many MiB while it runs then.
+func holding(name string, mebibytes int, then string) workers.Script {
+	return workers.Script{Name: name, Limits: workers.Limits{MemoryBytes: 1 << 30, CPUTime: 5 * time.Minute, WallTime: time.Hour}, Source: handling(fmt.Sprintf(`
+		if (request.url.endsWith("/light")) return new Response("light");
+		const held = new Uint8Array(%d << 20);
+		%s;
+		return new Response(String(held.length >> 20))`, mebibytes, then))}
+}
+
+func TestTheLargestWorkerAtWorkIsStoppedAtTheCeiling(t *testing.T) {
+	for name, then := range map[string]string{"waiting": "await fetch(request)", "computing": "for (;;);"} {
+		t.Run(name, func(t *testing.T) {
+			f, g := newFixture(t, workers.Options{MemoryBytes: 128 << 20}), newGate()
+			large, small := f.load(holding("large", 200, then)), f.load(holding("small", 80, "await fetch(request)"))
+			stopped := g.ask(large, "/")
+			eventually(t, "a Worker at work is counted", func() bool { return large.Stats().MemoryBytes > 200<<20 })
+			spared := g.ask(small, "/")
+			(<-stopped).mustHave(t, 503, "short of memory")
+			close(g.open)
+			(<-spared).mustBe(t, 200, "80")
+			assert.Less(t, f.Stats().MemoryBytes, int64(128<<20))
+
+			f.waitForLog("and this one the most")
+			get(large, "/light").mustBe(t, 200, "light")
+			assert.False(t, large.Stats().Apart)
+			assert.Zero(t, f.Stats().Replacements)
+		})
+	}
+}
+
+func TestAWorkerAtWorkEvictsIdleOnesFirst(t *testing.T) {
+	f, g := newFixture(t, workers.Options{MemoryBytes: 16 << 20}), newGate()
+	idle, busy := f.load(holding("idle", 1, "")), f.load(holding("busy", 100, "await fetch(request)"))
+	answered := g.ask(busy, "/")
+	eventually(t, "the idle one is evicted", func() bool { return !idle.Loaded() })
+	close(g.open)
+	(<-answered).mustBe(t, 200, "100")
+}
