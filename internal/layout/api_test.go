@@ -80,14 +80,22 @@ func TestPromisedRoutes(t *testing.T) {
 }
 
 func TestEveryPublicPackageHasADocAndAnExampleThatRuns(t *testing.T) {
-	needsKernelOrServer := []string{"bpf", "forwarding/conductor/etcdstore", "tieredcache/reserve"}
 	l := &loader{t: t, files: token.NewFileSet(), system: build.Default}
+	l.system.GOOS = "linux"
+	// An example that needs a server or the kernel has a test to run it.
+	runsExample := func(file *ast.File) bool {
+		return slices.ContainsFunc(file.Decls, func(d ast.Decl) bool {
+			f, isFunc := d.(*ast.FuncDecl)
+			return isFunc && f.Name.Name == "TestTheExampleRuns"
+		})
+	}
 	for name := range public {
 		found := l.find(name)
 		assert.True(t, strings.HasPrefix(found.Doc, "Package "+found.Name+" "), "%s has no package doc", name)
-		examples := doc.Examples(l.parse(name, found.XTestGoFiles)...)
+		files := l.parse(name, found.XTestGoFiles)
+		examples := doc.Examples(files...)
 		assert.NotEmpty(t, examples, "%s has no example", name)
 		runs := slices.ContainsFunc(examples, func(e *doc.Example) bool { return e.Output != "" })
-		assert.True(t, runs || slices.Contains(needsKernelOrServer, name), "%s has no example with output", name)
+		assert.True(t, runs || slices.ContainsFunc(files, runsExample), "%s has no example with output", name)
 	}
 }

@@ -130,3 +130,9 @@ func TestNothingWaitsInSilenceWhenEtcdDies(t *testing.T) {
 	require.Error(t, next(t, standby))
 	next(t, first.ctx.Done())
 }
+
+func TestTheExampleRuns(t *testing.T) {
+	server, _, _ := start(t)
+	t.Setenv("ETCD_URL", server.URL)
+	assert.Equal(t, "lisbon-1 leads\n", testlab.Printed(t, Example))
+}

@@ -2,7 +2,10 @@ package etcdstore_test
 
 import (
 	"context"
+	"fmt"
 	"log"
+	"os"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -11,8 +14,9 @@ import (
 )
 
 // Every server of a data centre stands for election, and gives the same store to its conductor.Agent.
+// This one stops once it has won.
 func Example() {
-	client, err := clientv3.NewFromURL("http://127.0.0.1:2379")
+	client, err := clientv3.NewFromURL(os.Getenv("ETCD_URL"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -25,5 +29,15 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	candidate.Run(context.Background())
+	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
+	go func() {
+		defer stop()
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			if candidate.Stats().Leading {
+				fmt.Println("lisbon-1 leads")
+				return
+			}
+		}
+	}()
+	candidate.Run(ctx)
 }
