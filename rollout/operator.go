@@ -162,6 +162,14 @@ func (c *Controller) Rollback(ctx context.Context, id, author, reason string) (V
 	return to.clone(), nil
 }
 
+// Find returns the version that Rollback would now go to for id, so that it can be checked first.
+func (c *Controller) Find(id string) (Version, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	v, err := c.state.find(id)
+	return v.clone(), err
+}
+
 // update stores an edited copy of the state.
 func (c *Controller) update(ctx context.Context, edit func(now time.Time, s *state) error) error {
 	return c.withStore(ctx, func(ctx context.Context) error {

@@ -81,6 +81,7 @@ VERSION is one that "edge-node history" lists, such as v7. Without it, it is the
 		},
 	}
 	cmd.Flags().StringVarP(&request.Reason, "reason", "m", "", "why, in `TEXT`")
+	cmd.Flags().BoolVar(&request.AllowExpired, "allow-expired", false, "go back even if an expired certificate then replaces a valid one")
 	addAuthorFlag(cmd, &request.Author)
 	addDataDirFlag(cmd, &dataDir)
 	return cmd

@@ -1,9 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Certificate names the PEM files of a certificate chain and its private key.
@@ -19,6 +22,23 @@ func (c Certificate) Load() (tls.Certificate, error) {
 		return *c.loaded, nil
 	}
 	return c.load(readFile)
+}
+
+// leaf is empty if the pair does not load.
+func (c Certificate) leaf() *x509.Certificate {
+	pair, _ := c.Load()
+	return cmp.Or(pair.Leaf, new(x509.Certificate))
+}
+
+// Expiry returns when the certificate ends.
+func (c Certificate) Expiry() time.Time { return c.leaf().NotAfter }
+
+// Names returns the certificate's host names.
+func (c Certificate) Names() []string { return c.leaf().DNSNames }
+
+// Covers reports whether the certificate is for a site's host. For "*.name" it must be a wildcard too.
+func (c Certificate) Covers(host string) bool {
+	return c.leaf().VerifyHostname(strings.Replace(host, "*", "any", 1)) == nil
 }
 
 func (c Certificate) load(read fileReader) (tls.Certificate, error) {

@@ -18,6 +18,8 @@ type Rollback struct {
 	Version string `json:"version"`
 	Author  string `json:"author"`
 	Reason  string `json:"reason"`
+	// AllowExpired goes back even if a site then has an expired certificate in place of a valid one.
+	AllowExpired bool `json:"allow_expired,omitempty"`
 }
 
 func (r *root) rollBack(ctx context.Context, request Rollback, say func(string)) error {
@@ -43,6 +45,13 @@ func (r *root) rollBack(ctx context.Context, request Rollback, say func(string))
 func (r *root) startRollback(ctx context.Context, request Rollback) (rollout.Version, error) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
+	to, err := r.controller.Find(request.Version)
+	if err == nil && !request.AllowExpired {
+		err = r.checkExpiries(to, time.Now())
+	}
+	if err != nil {
+		return rollout.Version{}, err
+	}
 	p := pardon{ID: time.Now().UnixNano(), Except: r.controller.Status().Stable.ID}
 	if number, _, _ := strings.Cut(p.Except, "-"); request.Version == p.Except || request.Version == number {
 		p.Except = ""
@@ -50,7 +59,7 @@ func (r *root) startRollback(ctx context.Context, request Rollback) (rollout.Ver
 	if _, err := r.store.Write(ctx, quicksilver.Put(pardonKey, encode(p))); err != nil {
 		return rollout.Version{}, err
 	}
-	return r.controller.Rollback(ctx, request.Version, request.Author, request.Reason)
+	return r.controller.Rollback(ctx, to.ID, request.Author, request.Reason)
 }
 
 // Steer asks for something to be done to the rollout in progress.

@@ -77,10 +77,8 @@ func (s *Site) loadCertificates(files []config.Certificate) error {
 	}
 	ordered := s.config.ACMENames()
 	for _, host := range s.hosts {
-		covers := func(c tls.Certificate) bool {
-			return c.Leaf.VerifyHostname(strings.Replace(host, "*", "any", 1)) == nil
-		}
-		if len(files) > 0 && host != config.AnyHost && !slices.Contains(ordered, host) && !slices.ContainsFunc(s.certificates, covers) {
+		covers := func(c config.Certificate) bool { return c.Covers(host) }
+		if len(files) > 0 && host != config.AnyHost && !slices.Contains(ordered, host) && !slices.ContainsFunc(files, covers) {
 			s.logger.Warn("no certificate of the site covers this host: add one", "host", host)
 		}
 	}
