@@ -185,6 +185,15 @@ func TestVisitorsNoticeNoDrainUpgradeOrLossOfEtcd(t *testing.T) {
 	require.NoError(t, l.nodes[1].Process.Signal(syscall.SIGTERM))
 	require.NoError(t, l.nodes[1].Wait())
 	l.await("the others to take its buckets", func() bool { return l.routes() == 2 && l.stats(0).Sets[0].First+l.stats(2).Sets[0].First == 256 })
+
+	// A node that comes back with another list of VIPs is found out.
+	assert.Empty(t, l.stats(0).Differences)
+	text, err := os.ReadFile(l.path("server1.yaml"))
+	require.NoError(t, err)
+	l.write("server1.yaml", strings.Replace(string(text), "203.0.113.0/24, ", "", 1))
+	l.serve(1)
+	l.await("the difference to be seen", func() bool { return l.stats(0).Differences != nil })
+	assert.Contains(t, l.command(0, "status"), "node server1 differs from this one in its VIPs")
 }
 
 func TestANodeRefusesTooSmallAnMTU(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -121,7 +122,7 @@ func printBalancer(table io.Writer, b *balancing.Stats) {
 	}
 	fmt.Fprintf(table, "balancer\tserver %d at %v, %s\n", b.ID, b.Address, printable(state))
 	fmt.Fprintf(table, "conductor\t%s\n", printable(cmp.Or(b.Conductor, "not heard from")))
-	for _, fault := range b.Faults {
+	for _, fault := range slices.Concat(b.Faults, b.Differences) {
 		fmt.Fprintf(table, "balancer fault\t%s\n", printable(fault))
 	}
 	for _, set := range b.Sets {

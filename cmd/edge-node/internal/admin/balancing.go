@@ -13,6 +13,7 @@ func (out emitter) balancing(b *balancing.Stats) {
 	state := out.gauge("balancing_state", "1 for each thing that is true of this balancer.", "state")
 	for name, is := range map[string]bool{
 		"routable": b.Routable, "behind": b.Behind, "draining": b.Draining, "safe_to_stop": b.SafeToStop, "leading": b.Leading, "faulty": b.Faults != nil,
+		"differing": b.Differences != nil,
 	} {
 		state(oneIf[is], name)
 	}

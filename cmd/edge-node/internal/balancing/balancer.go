@@ -49,8 +49,8 @@ type Options struct {
 	Dismiss func(bool)
 	// HasPredecessors reports whether an earlier process still has connections.
 	HasPredecessors func() bool
-	// Announce passes a message to the other nodes' Hear.
-	Announce func([]byte)
+	// Announce passes a message to the other nodes' Hear, and AnnounceSetup to their HearSetup.
+	Announce, AnnounceSetup func([]byte)
 	// Inherit has the last process Release, if there is one. The routers then start to count, so it is called late.
 	Inherit func() (from Handover, isHeld bool, err error)
 	Logger  *slog.Logger
@@ -67,6 +67,7 @@ type Balancer struct {
 	store     conductor.Store
 	conductor *conductor.Conductor
 	speaker   *anycast.Speaker // nil without BGP
+	setups    *comparison
 	load      processorLoad
 	isLocal   atomic.Bool
 	quic      atomic.Int64
@@ -84,7 +85,7 @@ type Balancer struct {
 
 // Start puts the last tables in force, if there are any. The others hear of this node at Serve.
 func Start(opts Options) (*Balancer, error) {
-	b := &Balancer{opts: opts, stopRunning: func() {}}
+	b := &Balancer{opts: opts, setups: newComparison(&opts), stopRunning: func() {}}
 	if err := b.open(); err != nil {
 		b.Close()
 		return nil, fmt.Errorf("node.cluster.balancing: %w", err)

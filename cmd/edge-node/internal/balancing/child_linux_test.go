@@ -84,6 +84,7 @@ func (r role) play() error {
 		Dismiss:         func(bool) {},
 		HasPredecessors: func() bool { return false },
 		Announce:        func([]byte) {},
+		AnnounceSetup:   func([]byte) {},
 		Inherit:         func() (Handover, bool, error) { return Handover{}, false, nil },
 		Logger:          slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})).With("child", r.Name),
 		beforeApply: func(sets []forwarding.TrafficSet) {

@@ -62,16 +62,19 @@ func (b *Balancer) Count(conn Connection) {
 	}
 }
 
-// tend tells clients to leave once they would land elsewhere, and tells the other nodes
-// which tables most have. The leader does that, and with etcd away, when there may be none, all do.
+// tend tells clients to leave once they would land elsewhere, and tells the other nodes its setup and
+// which tables most have. The leader does the latter, and with etcd away, when there may be none, all do.
 func (b *Balancer) tend(ctx context.Context) {
 	ticker := time.NewTicker(b.interval())
 	defer ticker.Stop()
-	for wasLeaving := false; ; {
+	for wasLeaving, turn := false, 0; ; turn++ {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		}
+		if turn%setupIntervals == 0 {
+			b.opts.AnnounceSetup(b.setups.own.message(b.opts.Name))
 		}
 		status := b.agent.Load().Status()
 		isLeaving := status.Draining && !takesConnections(status)

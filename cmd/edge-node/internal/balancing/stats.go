@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/anycast"
 	"github.com/foreshore-go/foreshore/forwarding"
@@ -22,9 +23,11 @@ type Stats struct {
 	Behind   bool `json:"behind"`
 	Draining bool `json:"draining"`
 	// SafeToStop says that it is drained: no connection to a VIP is left, and none can come.
-	SafeToStop bool       `json:"safe_to_stop"`
-	Faults     []string   `json:"faults,omitempty"`
-	Sets       []SetStats `json:"sets"`
+	SafeToStop bool     `json:"safe_to_stop"`
+	Faults     []string `json:"faults,omitempty"`
+	// Differences names the nodes that have other VIPs or ports.
+	Differences []string   `json:"differences,omitempty"`
+	Sets        []SetStats `json:"sets"`
 	// Packets and Dropped count by outcome. They are nil if the kernel's counters cannot be read.
 	Packets map[string]uint64 `json:"packets,omitempty"`
 	Dropped map[string]uint64 `json:"dropped,omitempty"`
@@ -55,6 +58,7 @@ func (b *Balancer) Stats() Stats {
 	s := Stats{
 		ID: self.ID, Address: self.Addr, Serial: status.Serial, Conductor: status.Conductor, Leading: b.conductor.Stats().Leading,
 		Routable: status.Routable, Behind: status.Behind, Draining: status.Draining, SafeToStop: status.Released && quic == 0, Faults: status.Faults,
+		Differences: b.setups.list(time.Now()),
 	}
 	s.SafeToStop = s.SafeToStop && !b.opts.HasPredecessors() // their QUIC connections are not counted here
 	for _, set := range status.Sets {

@@ -28,7 +28,7 @@ func TestRollV1(t *testing.T) {
 }
 
 func TestBulletinV1(t *testing.T) {
-	assert.Equal(t, []Topic{1, 2, 3, 4}, []Topic{FloodFinding, NewRoot, RateCounts, TableSerial})
+	assert.Equal(t, []Topic{1, 2, 3, 4, 5}, []Topic{FloodFinding, NewRoot, RateCounts, TableSerial, BalancerSetup})
 	from := &bulletins{self: 0xab}
 	assert.Equal(t, "8003"+"00000000000000ab"+"0000000000000001"+"0000000001020304"+"6869",
 		hex.EncodeToString(from.write(time.Unix(0x01020304, 0), RateCounts, []byte("hi"))))

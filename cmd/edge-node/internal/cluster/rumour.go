@@ -21,6 +21,8 @@ const (
 	RateCounts Topic = 3
 	// TableSerial carries the number of the forwarding tables, in a bulletin.
 	TableSerial Topic = 4
+	// BalancerSetup carries a digest of a node's VIPs and ports, in a bulletin.
+	BalancerSetup Topic = 5
 )
 
 const (

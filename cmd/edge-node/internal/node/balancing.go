@@ -53,7 +53,8 @@ func (n *Node) balance() (err error) {
 		Config: *c.Cluster.Balancing, Name: c.Name, DataCentre: c.DataCentre, Chain: n.packets.Chain(),
 		Secrets: cluster.Keys(c.Cluster.Secrets, "tunnel"), QUICSecrets: n.sharedQUICSecrets(), Ports: n.balancedPorts(),
 		File: n.dir.File(tablesFile), Health: n.health, Dismiss: n.server.Dismiss, HasPredecessors: n.opts.Process.HasPredecessors, Logger: n.opts.Logger,
-		Announce: func(message []byte) { n.cluster.Announce(cluster.TableSerial, message) },
+		Announce:      func(message []byte) { n.cluster.Announce(cluster.TableSerial, message) },
+		AnnounceSetup: func(message []byte) { n.cluster.Announce(cluster.BalancerSetup, message) },
 		Inherit: func() (balancing.Handover, bool, error) {
 			return handover.Ask[balancing.Handover](n.opts.Process, balancingLoan)
 		},

@@ -129,10 +129,13 @@ func (n *Node) clusterHandlers() cluster.Handlers {
 		Peers:    n.plane.PeerHandler(edgecode.PeerHandler(n.router.ForwardedTo, n.cache.PeerHandler())),
 		OnRumour: n.hear,
 		OnBulletin: func(topic cluster.Topic, message []byte) {
-			if topic == cluster.RateCounts {
+			switch {
+			case topic == cluster.RateCounts:
 				n.limits.Hear(message)
-			} else if topic == cluster.TableSerial && n.balancer != nil {
+			case topic == cluster.TableSerial && n.balancer != nil:
 				n.balancer.Hear(message)
+			case topic == cluster.BalancerSetup && n.balancer != nil:
+				n.balancer.HearSetup(message)
 			}
 		},
 		OnChange: func(members []cluster.Member) {
