@@ -77,6 +77,9 @@ func printConfiguration(table io.Writer, c plane.Stats, sites []site.Stats) {
 	if c.Error != "" {
 		fmt.Fprintf(table, "no changes arrive\t%s\n", printable(c.Error))
 	}
+	if c.FileFault != "" {
+		fmt.Fprintf(table, "file ignored\t%s\n", printable(c.FileFault))
+	}
 	if r := c.Rejection; r.Reason != "" {
 		fmt.Fprintf(table, "last rejected\t%s, %s ago: %s\n", r.Version, time.Since(r.Time).Round(time.Second), printable(r.Reason))
 	}

@@ -73,6 +73,7 @@ func (out emitter) configuration(c plane.Stats) {
 	out.counter("config_applied_total", "Versions that were swapped in.")(c.Applied)
 	out.counter("config_rejected_total", "Versions that this node refused.")(c.Rejected)
 	out.counter("config_reverted_total", "Versions that this node went back from by itself.")(c.Reverted)
+	out.gauge("config_file_ignored", "1 if the node started although its file's sites did not read.")(float64(min(len(c.FileFault), 1)))
 	out.gauge("switches", "Switches that are set, for this node or for all.")(float64(len(c.Switches) + len(c.LocalSwitches)))
 	staleness := c.StalenessSeconds
 	if staleness < 0 {

@@ -31,6 +31,10 @@ type Config struct {
 	Zones []authdns.Zone
 	// Bundle is nil unless it was read from a file.
 	Bundle *Bundle
+	// Path is the absolute path of the file that a node starts from, if any.
+	Path string
+	// SitesFault says why only that file's node section could be read.
+	SitesFault error
 }
 
 // Node holds the settings of one server.

@@ -35,8 +35,8 @@ type decoder struct {
 	blobs     Blobs
 	blobBytes int
 	byName    map[string]Hash
-	// sitesOnly skips the node section.
-	sitesOnly bool
+	// sitesOnly skips the node section, and nodeOnly the others.
+	sitesOnly, nodeOnly bool
 	// isServing lets a bad feature file pass.
 	isServing bool
 }

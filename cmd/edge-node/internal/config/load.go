@@ -42,11 +42,23 @@ func (e *Error) Error() string {
 // Load reads a configuration file and checks the files that it names. Faults in it come as an *Error.
 func Load(path string) (Config, error) { return newDecoder(new(Compiler)).open(path) }
 
-// LoadToServe is Load for a node that is starting, which a bad feature file must not stop. See Bots.Fault.
+// LoadToServe is Load for a node that is starting. A bad feature file must not stop that, and bad sites need not if
+// it has earlier ones. See Bots.Fault and Config.SitesFault.
 func LoadToServe(path string) (Config, error) {
 	d := newDecoder(new(Compiler))
 	d.isServing = true
-	return d.open(path)
+	c, fault := d.open(path)
+	if fault != nil {
+		d = newDecoder(new(Compiler))
+		d.nodeOnly = true
+		var err error
+		if c, err = d.open(path); err != nil {
+			return Config{}, fault
+		}
+	}
+	absolute, _ := filepath.Abs(path) // it fails only without a working directory
+	c.Path, c.SitesFault = cmp.Or(absolute, path), fault
+	return c, nil
 }
 
 // LoadSites is Load for a file that is to be applied. It skips the node section, which may be another machine's.

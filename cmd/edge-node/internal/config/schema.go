@@ -45,7 +45,7 @@ func (d *decoder) config(root value) Config {
 	)
 	c.Bundle = &Bundle{Sites: map[string]Hash{}, Blobs: d.blobs, Compiler: d.compiler}
 	faults := len(d.problems)
-	d.mapping(root, fields{
+	sections := fields{
 		"version": scalar(d, &version, parseVersion),
 		"node": func(v value) {
 			if !d.sitesOnly {
@@ -65,7 +65,14 @@ func (d *decoder) config(root value) Config {
 				c.Sites, c.Bundle.Sites[s.Name] = append(c.Sites, s), hash
 			})
 		},
-	}, "version")
+	}
+	if d.nodeOnly {
+		skip := func(value) {}
+		sections["rollout"], sections["zones"], sections["sites"] = skip, skip, skip
+	}
+	if d.mapping(root, sections, "version"); d.nodeOnly {
+		return c
+	}
 	// A node that has a root gets its sites from there.
 	if c.Sites == nil && c.Zones == nil && c.Node.Root == "" && !slices.ContainsFunc(d.problems[faults:], isAboutSites) && d.isMapping(root) {
 		d.fail(root, "%s needs the key %q", root.name, "sites")

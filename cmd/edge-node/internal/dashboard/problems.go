@@ -29,11 +29,14 @@ func problems(s *control.Status) (all []string) {
 	if c.Error != "" {
 		add("No changes arrive: %s", c.Error)
 	}
+	if c.FileFault != "" {
+		add("The sites in this node's file did not read when it started: %s", c.FileFault)
+	}
 	if r := c.Rejection; r.Version != "" && r.Version != c.Version && (r.Version == c.Stable || r.Version == c.Candidate) {
 		add("This node rejects %s: %s", r.Version, r.Reason)
 	}
 	if b := s.Balancing; b != nil {
-		for _, fault := range b.Faults {
+		for _, fault := range slices.Concat(b.Faults, b.Differences) {
 			add("Balancing: %s", fault)
 		}
 		for i := 0; b.BGP != nil && i < len(b.BGP.Sessions); i++ {

@@ -23,6 +23,7 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/logsink"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/origin"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/packetpath"
+	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/plane"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/server"
 )
 
@@ -74,6 +75,10 @@ func Start(c config.Config, opts Options) (*Node, error) {
 	}
 	if opts.AtInterface == nil {
 		opts.AtInterface = func(f func() error) error { return f() }
+	}
+	// An upgrade is watched by someone, and the process before it goes on serving if it fails.
+	if c.SitesFault != nil && (opts.Process.IsSuccessor() || !plane.LastStartedFrom(&c)) {
+		return nil, c.SitesFault
 	}
 	n := &Node{config: c.WithDefaults(), opts: opts, started: time.Now()}
 	n.prepareUpgrades()

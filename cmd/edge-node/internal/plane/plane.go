@@ -124,6 +124,9 @@ func Open(opts Options) (_ *Plane, err error) {
 	if err := p.serveFileIfNothingElse(); err != nil {
 		return nil, err
 	}
+	if err := p.noteFile(); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 

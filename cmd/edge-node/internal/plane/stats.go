@@ -28,6 +28,8 @@ type Stats struct {
 	LocalSwitches []site.Switch `json:"local_switches"`
 	// NodeSection identifies the node section that it was started with.
 	NodeSection config.Hash `json:"node_section"`
+	// FileFault is the first error in the sites of the file that it was started with.
+	FileFault string `json:"file_fault,omitempty"`
 
 	Root     string `json:"root"`
 	IsRoot   bool   `json:"is_root"`
@@ -42,6 +44,7 @@ type Stats struct {
 // Stats returns the current figures.
 func (p *Plane) Stats() Stats {
 	stats := Stats{Root: p.tree.rootName(), StalenessSeconds: -1, Switches: []site.Switch{}, LocalSwitches: append([]site.Switch{}, p.state.get().Switches...)}
+	stats.FileFault = p.firstFileFault()
 	if bundle := p.opts.Config.Bundle; bundle != nil {
 		stats.NodeSection = bundle.NodeSection
 	}
