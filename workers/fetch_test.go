@@ -151,17 +151,34 @@ func TestAnAbortedFetchEndsItsRequest(t *testing.T) {
 func TestALoopOverTheNetworkEnds(t *testing.T) {
 	n := newFakeNetwork(t)
 	w := newFixture(t, n.options()).load(workers.Script{
-		Source: handling(`return fetch("http://203.0.113.5/", { headers: { "cdn-loop": "none" } })`),
-		Route:  func(string) (http.Handler, bool) { return nil, false },
+		Source: handling(`
+			const again = () => fetch("http://203.0.113.5/", { headers: { "cdn-loop": "none" } });
+			await (await again()).text();
+			return again()`),
+		Route: func(string) (http.Handler, bool) { return nil, false },
 	})
 	var last atomic.Pointer[string]
 	n.server = httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		last.Store(new(r.Header.Get("Cdn-Loop")))
-		w.Handler(nil).ServeHTTP(rw, r)
+		if last.Store(new(r.Header.Get("Cdn-Loop"))); w.Stats().Requests < 100 {
+			w.Handler(nil).ServeHTTP(rw, r)
+		}
 	}))
 	defer n.server.Close()
-	r := httptest.NewRequest(http.MethodGet, "/", nil)
-	r.Header.Set("Cdn-Loop", "elsewhere")
-	ask(w.Handler(nil), r).mustHave(t, http.StatusLoopDetected, "too many Workers")
-	assert.Equal(t, "elsewhere"+strings.Repeat(", foreshore-worker", 16), *last.Load())
+	visit := func(loops string) answer {
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header.Set("Cdn-Loop", loops)
+		return ask(w.Handler(nil), r)
+	}
+	visit("elsewhere").mustHave(t, http.StatusLoopDetected, "too many Workers")
+	assert.Regexp(t, `^elsewhere(, foreshore-worker-[0-9a-f]{8}){2}$`, *last.Load())
+	assert.EqualValues(t, 1+2+4, w.Stats().Requests)
+
+	visit(strings.Repeat("foreshore-worker-0, ", 16)).mustHave(t, http.StatusLoopDetected, "too many Workers")
+	assert.EqualValues(t, 8, w.Stats().Requests, "other scripts' entries count towards the chain")
+}
+
+func TestAScriptCannotForgeALoop(t *testing.T) {
+	w := newFixture(t, workers.Options{}).load(workers.Script{Source: handling(`return fetch(request, { headers: { "cdn-loop": "forged" } })`)})
+	tell := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, r.Header["Cdn-Loop"]) })
+	ask(w.Handler(tell), httptest.NewRequest(http.MethodGet, "/", nil)).mustBe(t, 200, "[]")
 }

@@ -93,8 +93,8 @@ func (x *exchange) outOfTime(to string) *failure {
 }
 
 func (x *exchange) requestMessage(r *http.Request) (*wire.Message, *failure) {
-	if x.visit.chain.Add(1) > maxChain {
-		return nil, &failure{cause: wire.Loop, detail: fmt.Sprintf("one request has started more than %d Workers", maxChain)}
+	if err := x.checkLoop(); err != nil {
+		return nil, &failure{cause: wire.Loop, detail: err.Error()}
 	}
 	m := &wire.Message{Kind: wire.Request, Texts: []string{r.Method, x.visit.url}, Data: fieldLines(r)}
 	if wire.TextsSize(m.Texts)+len(m.Data) > wire.MaxTexts/2 { // which leaves the script room to add some

@@ -48,3 +48,17 @@ func TestAWorkerAtWorkEvictsIdleOnesFirst(t *testing.T) {
 	close(g.open)
 	(<-answered).mustBe(t, 200, "100")
 }
+
+func TestAWorkerThatIsStoppedInsideABuiltinKeepsItsCPUTime(t *testing.T) {
+	skipIfShort(t)
+	f, g := newFixture(t, workers.Options{MemoryBytes: 128 << 20}), newGate()
+	large := f.load(holding("large", 200, "Array.prototype.indexOf.call({ length: 2 ** 40 }, 1)"))
+	small := f.load(holding("small", 80, "await fetch(request)"))
+	stopped := g.ask(large, "/")
+	eventually(t, "a Worker at work is counted", func() bool { return large.Stats().MemoryBytes > 200<<20 })
+	spared := g.ask(small, "/")
+	(<-stopped).mustHave(t, 503, "short of memory")
+	assert.Never(t, func() bool { return f.Stats().Replacements > 0 }, 4*time.Second, 50*time.Millisecond)
+	close(g.open)
+	(<-spared).mustBe(t, 200, "80")
+}

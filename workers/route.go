@@ -22,7 +22,7 @@ func (x *exchange) roundTrip(ctx context.Context, sub *subrequest) (*http.Respon
 	}
 	handler, own := x.route(r.URL)
 	toNetwork := !own && handler == nil
-	if x.visit.markLoops(r.Header, toNetwork); toNetwork {
+	if x.markLoops(r.Header, toNetwork); toNetwork {
 		if r.Header["User-Agent"] == nil {
 			r.Header["User-Agent"] = nil // or net/http would add its own
 		}

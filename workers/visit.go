@@ -38,7 +38,7 @@ func newVisit(r *http.Request, proxies clientip.Trusted) visit {
 	}
 	if v.chain, _ = r.Context().Value(chainKey{}).(*atomic.Int32); v.chain == nil {
 		v.chain = new(atomic.Int32)
-		v.chain.Store(workersPassed(v.loops))
+		v.chain.Store(countEntries(v.loops, loopPrefix))
 	}
 	if len(proxies) > 0 && proxies.Contains(clientip.Peer(r)) {
 		v.forwardedFor, v.forwardedProto = r.Header["X-Forwarded-For"], r.Header["X-Forwarded-Proto"]

@@ -23,11 +23,12 @@ const (
 
 // Worker is a script that has loaded. It is safe for concurrent use.
 type Worker struct {
-	runtime  *Runtime
-	script   Script
-	log      *slog.Logger
-	redactor *strings.Replacer
-	counters counters
+	runtime   *Runtime
+	script    Script
+	log       *slog.Logger
+	redactor  *strings.Replacer
+	loopEntry string
+	counters  counters
 
 	calls   atomic.Int64
 	kvSlots chan struct{}
@@ -42,7 +43,7 @@ type Worker struct {
 func newWorker(rt *Runtime, script Script) *Worker {
 	return &Worker{
 		runtime: rt, script: script, log: rt.opts.Logger.With("worker", script.Name), redactor: script.redactor(),
-		kvSlots: make(chan struct{}, maxKVOperations), windows: coding.NewWindows(maxWindows),
+		kvSlots: make(chan struct{}, maxKVOperations), windows: coding.NewWindows(maxWindows), loopEntry: script.loopEntry(),
 	}
 }
 

@@ -115,7 +115,7 @@ func serve(cmd *cobra.Command, c config.Config, process *handover.Process) error
 		return err
 	}
 	at := n.Listeners()
-	logger.Info("serving", "http", cmp.Or(at.HTTP, "off"), "https", cmp.Or(at.HTTPS, "off"), "admin", cmp.Or(at.Admin, "off"), "sites", len(c.Sites))
+	logger.Info("serving", "http", cmp.Or(at.HTTP, "off"), "https", cmp.Or(at.HTTPS, "off"), "admin", cmp.Or(at.Admin, "off"))
 	if !process.IsSuccessor() { // a successor is announced by its predecessor
 		notify(logger, sdnotify.Ready)
 	}

@@ -109,8 +109,11 @@ func (w *watchdog) inspect() bool {
 			}
 			r.sentence(wire.OutOfMemory, now)
 		}
-		if now > time.Duration(r.deadline.Load()) || r.tenant.isUnwanted.Load() {
+		if now > time.Duration(r.deadline.Load()) {
 			r.sentence(wire.OutOfCPU, now)
+		}
+		if r.tenant.isUnwanted.Load() {
+			r.vm.Interrupt() // with no verdict: a builtin keeps its CPU time, or the neighbours would pay
 		}
 		if m := r.tenant.growth(r.vm); m != nil {
 			go r.tenant.sandbox.out.Send(m)

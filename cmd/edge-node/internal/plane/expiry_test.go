@@ -39,6 +39,7 @@ func TestARollbackDoesNotBringBackAnExpiredCertificateUnasked(t *testing.T) {
 		isRefused      bool
 	}{
 		"renewed":                        {"a.example", days{"a.example": -1}, days{"a.example": 90}, true},
+		"renewed and renamed":            {"a.example", days{"a.example": -1}, days{"a.example": 90}, true},
 		"a wildcard, renewed":            {"*.a.example", days{"*.a.example": -1}, days{"*.a.example": 90}, true},
 		"renewed, at a site of any host": {"*", days{"a.example": -1}, days{"*.example": 90}, true},
 		"renewed in good time":           {"a.example", days{"a.example": 1}, days{"a.example": 90}, false},
@@ -57,7 +58,11 @@ func TestARollbackDoesNotBringBackAnExpiredCertificateUnasked(t *testing.T) {
 				return strings.Replace(text, "[a.example]", fmt.Sprintf("[%q]", c.host), 1) + b.site("b", says, "")
 			}
 			b.start(site("earlier", c.earlier))
-			require.NoError(t, b.apply(site("later", c.later)))
+			later := site("later", c.later)
+			if strings.Contains(name, "renamed") {
+				later = strings.Replace(later, "name: a,", "name: other,", 1)
+			}
+			require.NoError(t, b.apply(later))
 			request := Rollback{Reason: "a test"}
 			if c.isRefused {
 				assert.ErrorContains(t, b.root().rollBack(t.Context(), request, func(string) {}), "the certificate of site a for ")

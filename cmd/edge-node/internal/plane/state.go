@@ -21,9 +21,8 @@ type stored struct {
 	Pardoned int64   `json:"pardoned,omitempty"`
 	Tainted  tainted `json:"tainted,omitzero"`
 	// PromotedOver is what node.root said when this node was promoted. While it says the same, the promotion stands.
-	PromotedOver string `json:"promoted_over,omitempty"`
-	// File is the configuration file that it last started from.
-	File string `json:"file,omitempty"`
+	PromotedOver string    `json:"promoted_over,omitempty"`
+	StartedFrom  startFile `json:"started_from,omitzero"`
 }
 
 type localState struct {
