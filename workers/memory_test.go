@@ -52,10 +52,12 @@ func TestAWorkerAtWorkEvictsIdleOnesFirst(t *testing.T) {
 func TestAWorkerThatIsStoppedInsideABuiltinKeepsItsCPUTime(t *testing.T) {
 	skipIfShort(t)
 	f, g := newFixture(t, workers.Options{MemoryBytes: 128 << 20}), newGate()
-	large := f.load(holding("large", 200, "Array.prototype.indexOf.call({ length: 2 ** 40 }, 1)"))
+	large := f.load(holding("large", 200, "await fetch(request); Array.prototype.reverse.call({ length: 2 ** 50 })"))
 	small := f.load(holding("small", 80, "await fetch(request)"))
-	stopped := g.ask(large, "/")
-	eventually(t, "a Worker at work is counted", func() bool { return large.Stats().MemoryBytes > 200<<20 })
+	filled := newGate() // so that it is not stopped before it has reached the builtin
+	stopped := filled.ask(large, "/")
+	<-filled.entered
+	close(filled.open)
 	spared := g.ask(small, "/")
 	(<-stopped).mustHave(t, 503, "short of memory")
 	assert.Never(t, func() bool { return f.Stats().Replacements > 0 }, 4*time.Second, 50*time.Millisecond)

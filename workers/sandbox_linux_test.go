@@ -85,3 +85,24 @@ func TestAKilledSandboxFailsOnlyItsRequestsInFlight(t *testing.T) {
 	assert.False(t, idle.Stats().Apart)
 	assert.EqualValues(t, 1, f.Stats().Replacements)
 }
+
+func TestAWorkerThatIsStoppedAtTheCeilingGivesItsMemoryBack(t *testing.T) {
+	skipIfShort(t)
+	f, g := newFixture(t, workers.Options{MemoryBytes: 128 << 20}), newGate()
+	large, small := f.load(holding("large", 200, "for (;;);")), f.load(holding("small", 80, "await fetch(request)"))
+	statm := "/proc/" + strconv.Itoa(onlySandbox(t)) + "/statm"
+	resident := func() int {
+		text, err := os.ReadFile(statm)
+		require.NoError(t, err)
+		pages, err := strconv.Atoi(strings.Fields(string(text))[1])
+		require.NoError(t, err)
+		return pages * os.Getpagesize()
+	}
+	stopped := g.ask(large, "/")
+	eventually(t, "the sandbox has grown", func() bool { return resident() > 200<<20 })
+	spared := g.ask(small, "/")
+	(<-stopped).mustHave(t, 503, "short of memory")
+	eventually(t, "the sandbox has shrunk", func() bool { return resident() < 180<<20 })
+	close(g.open)
+	(<-spared).mustBe(t, 200, "80")
+}
