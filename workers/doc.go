@@ -30,4 +30,5 @@
 // enters the sandbox. The engine is an interpreter: heavy computing is many times slower than in
 // V8. A Worker runs one piece of script at a time, on one core. Its globals last only until it is
 // evicted or exceeds a limit. Its clock moves only when a request, a reply or a timer arrives.
+// If the Workers at work outgrow [Options.MemoryBytes] twice over, the largest is stopped.
 package workers
