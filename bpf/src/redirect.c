@@ -9,8 +9,11 @@
 #define TCP_ACK 0x10
 /* The most that is read behind the inner IP headers: an ICMP header, then a quote up to its ports. */
 #define TRANSPORT_REACH 72
-/* How far an acknowledgement may lie from what a socket expects, and still be meant for it. */
-#define SEQUENCE_SLACK (1 << 22)
+/*
+ * How far an acknowledgement may lie from a socket's number, and still be meant for it: by a SYN or a FIN. A
+ * namesake's number is as good as random, so any more would swallow that share of them.
+ */
+#define SEQUENCE_SLACK 1
 
 /* The order of daisychain.Stats. */
 enum { KEPT, SENT_ON, COOKIES, MALFORMED, BAD_TAG, NOT_VIP, NOT_MEMBER, FAILED, COUNTERS };

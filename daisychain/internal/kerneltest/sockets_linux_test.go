@@ -83,7 +83,7 @@ func TestKernelAHandshakeIsKeptOnlyByTheServerThatAnswered(t *testing.T) {
 			for _, vip := range []netip.Addr{o.IPv4, o.IPv6} {
 				flow, sequence := o.knock(vip)
 				assert.Equal(t, kept, o.acknowledge(flow, sequence))
-				assert.Equal(t, sentOn, o.acknowledge(flow, sequence+1<<30), "the client took another server's answer to its repeated SYN")
+				assert.Equal(t, sentOn, o.acknowledge(flow, sequence+1000), "the client took another server's answer to its repeated SYN")
 				halfOpen[o.sets[0].Table.Index(flow)]++
 			}
 			if syncookies == "0" {
@@ -111,7 +111,10 @@ func TestKernelAClosedSocketDoesNotSwallowItsNamesake(t *testing.T) {
 
 	o.start()
 	assert.Equal(t, kept, o.acknowledge(flow, sequence))
-	assert.Equal(t, sentOn, o.acknowledge(flow, sequence+1<<30), "the port has been reused for a connection to the second hop")
+	assert.Equal(t, kept, o.acknowledge(flow, sequence-1), "it was sent just before the FIN arrived")
+	for _, other := range []uint32{sequence + 2, sequence - 2, sequence + 1<<20, sequence + 1<<30} {
+		assert.Equal(t, sentOn, o.acknowledge(flow, other), "the port has been reused for a connection to the second hop")
+	}
 }
 
 func TestKernelConnectionsAreCountedByBucket(t *testing.T) {
