@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
@@ -24,6 +25,8 @@ var errStopping = errors.New("the node is stopping")
 type succession struct {
 	// upgrading is held through an attempt and the sending of its result.
 	upgrading sync.Mutex
+	// isAttempting ends before the result is sent, since whoever has that may try again at once.
+	isAttempting atomic.Bool
 	// released are the places in Node.shared that this process does not hold.
 	released map[int]bool
 	replaced chan struct{}
@@ -58,20 +61,30 @@ func (n *Node) endUpgrades() {
 }
 
 func (n *Node) serveUpgrade(w http.ResponseWriter, r *http.Request) {
-	if !n.upgrading.TryLock() {
+	n.serveAttempt(w, r, n.opts.Process.CanUpgrade, n.upgrade)
+}
+
+func (s *succession) serveAttempt(w http.ResponseWriter, r *http.Request, check func() error, attempt func(control.UpgradeRequest) (control.Upgraded, error)) {
+	if !s.isAttempting.CompareAndSwap(false, true) {
 		http.Error(w, "another upgrade is in progress", http.StatusConflict)
 		return
 	}
-	defer n.upgrading.Unlock()
-	err := n.opts.Process.CanUpgrade()
-	if n.stopped.Err() != nil {
+	end := sync.OnceFunc(func() { s.isAttempting.Store(false) })
+	defer end()
+	s.upgrading.Lock()
+	defer s.upgrading.Unlock()
+	err := check()
+	if s.stopped.Err() != nil {
 		err = errStopping
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusConflict)
 		return
 	}
-	control.UpgradeHandler(n.upgrade).ServeHTTP(w, r)
+	control.UpgradeHandler(func(request control.UpgradeRequest) (control.Upgraded, error) {
+		defer end()
+		return attempt(request)
+	}).ServeHTTP(w, r)
 }
 
 func (n *Node) upgrade(request control.UpgradeRequest) (control.Upgraded, error) {

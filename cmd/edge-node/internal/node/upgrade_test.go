@@ -2,6 +2,9 @@ package node
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -80,4 +83,41 @@ func TestANodeInsideAnotherProgramRefusesAnUpgrade(t *testing.T) {
 	defer n.Close()
 	_, err = control.Upgrade(t.Context(), c.Node.DataDir, control.UpgradeRequest{Timeout: time.Second})
 	assert.ErrorContains(t, err, "unsupported")
+}
+
+// lingeringWriter holds a handler up once it has written its result.
+type lingeringWriter struct {
+	*httptest.ResponseRecorder
+	linger func()
+}
+
+func (w lingeringWriter) Flush() {
+	if w.Body.Len() > 0 {
+		w.linger()
+	}
+}
+
+func TestAnUpgradeMayFollowAsSoonAsTheResultOfTheLastIsOut(t *testing.T) {
+	n := new(succession)
+	n.prepareUpgrades()
+	var during, after *httptest.ResponseRecorder
+	var attempts sync.WaitGroup
+	request := func() *http.Request { return httptest.NewRequest(http.MethodPost, "/?timeout=1s", nil) }
+	allow := func() error { return nil }
+	fail := func(control.UpgradeRequest) (control.Upgraded, error) {
+		return control.Upgraded{}, errors.New("it failed")
+	}
+
+	n.serveAttempt(lingeringWriter{httptest.NewRecorder(), func() {
+		after = httptest.NewRecorder()
+		attempts.Go(func() { n.serveAttempt(after, request(), allow, fail) })
+		time.Sleep(100 * time.Millisecond)
+	}}, request(), allow, func(r control.UpgradeRequest) (control.Upgraded, error) {
+		during = httptest.NewRecorder()
+		n.serveAttempt(during, request(), allow, fail)
+		return fail(r)
+	})
+	attempts.Wait()
+	assert.Contains(t, during.Body.String(), "another upgrade is in progress")
+	assert.Contains(t, after.Body.String(), "it failed")
 }
