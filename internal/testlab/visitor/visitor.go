@@ -40,7 +40,7 @@ func New(protocol int, host *testlab.Host) *Visitor {
 	security := &tls.Config{InsecureSkipVerify: true}
 	if protocol == 3 {
 		t := &http3.Transport{TLSClientConfig: security, Dial: quicDialer(host)}
-		return &Visitor{t, protocol, func() { _ = t.Close() }}
+		return &Visitor{repeatingHTTP3{t}, protocol, func() { _ = t.Close() }}
 	}
 	t := &http.Transport{TLSClientConfig: security, Protocols: new(http.Protocols)}
 	t.Protocols.SetHTTP1(protocol == 1)
