@@ -128,7 +128,7 @@ func TestKernelAndGoChooseTheSameBucket(t *testing.T) {
 		rounds = 2
 	}
 	forBothTunnels(t, func(t *testing.T, b *balancer) {
-		r, taken := b.random, 0
+		r, taken, kept := b.random, 0, 0
 		for range rounds {
 			var sets []forwarding.TrafficSet
 			for i := range r.Between(1, 32) {
@@ -157,11 +157,18 @@ func TestKernelAndGoChooseTheSameBucket(t *testing.T) {
 					}
 				}
 				require.Equal(t, want, b.hops(dress.AppendFrame(nil, h)), "%v %v", h.Protocol, flow)
+				if want.First == b.Self.ID {
+					kept++
+				}
 			}
 		}
+		// By chance no packet so far may have been for this server.
+		own := forwarding.Bucket{First: b.Self.ID}
+		require.NoError(t, b.Forwarder.Set([]forwarding.TrafficSet{{Mode: forwarding.TCP, VIPs: vips, Table: balancetest.Table(b.members, own)}}))
+		require.Equal(t, own, b.hops(traffic.AppendFrame(nil, balancetest.Header(packet.TCP, b.flow()))))
 		stats := b.stats()
-		assert.EqualValues(t, taken, stats.Forwarded+stats.Kept)
-		assert.Positive(t, stats.Kept)
+		assert.EqualValues(t, taken-kept, stats.Forwarded)
+		assert.EqualValues(t, kept+1, stats.Kept)
 		assert.InDelta(t, rounds*200, taken, float64(rounds*170), "both outcomes are common")
 	})
 }
