@@ -18,19 +18,24 @@ import (
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/site"
 )
 
-// recordAged is a stored certificate that lasts 90 days.
-func recordAged(t *testing.T, days int, directory string) []byte {
-	public, key, err := ed25519.GenerateKey(nil)
+// selfSigned returns a certificate and its key in PEM.
+func selfSigned(t *testing.T, template *x509.Certificate) (chain, key string) {
+	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	template := &x509.Certificate{NotBefore: time.Now().AddDate(0, 0, -days), NotAfter: time.Now().AddDate(0, 0, 90-days)}
-	leaf, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	leaf, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	require.NoError(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
 	require.NoError(t, err)
 	text := func(kind string, der []byte) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 	}
-	data, err := json.Marshal(map[string]any{"format": 1, "chain": text("CERTIFICATE", leaf), "key": text("PRIVATE KEY", keyDER), "directory": directory})
+	return text("CERTIFICATE", leaf), text("PRIVATE KEY", keyDER)
+}
+
+// recordAged is a stored certificate that lasts 90 days.
+func recordAged(t *testing.T, days int, directory string) []byte {
+	chain, key := selfSigned(t, &x509.Certificate{NotBefore: time.Now().AddDate(0, 0, -days), NotAfter: time.Now().AddDate(0, 0, 90-days)})
+	data, err := json.Marshal(map[string]any{"format": 1, "chain": chain, "key": key, "directory": directory})
 	require.NoError(t, err)
 	return data
 }

@@ -1,10 +1,8 @@
 package plane
 
 import (
-	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,16 +16,9 @@ import (
 
 // certificate writes a file with a certificate and its key, and returns the item that names it.
 func (b *bench) certificate(name string, daysLeft int) string {
-	public, key, err := ed25519.GenerateKey(nil)
-	require.NoError(b.t, err)
-	template := &x509.Certificate{DNSNames: []string{name}, NotAfter: time.Now().AddDate(0, 0, daysLeft)}
-	leaf, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
-	require.NoError(b.t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(b.t, err)
+	chain, key := selfSigned(b.t, &x509.Certificate{DNSNames: []string{name}, NotAfter: time.Now().AddDate(0, 0, daysLeft)})
 	file := rand.Text() + ".pem"
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})...)
-	require.NoError(b.t, os.WriteFile(filepath.Join(b.dir, file), text, 0o600))
+	require.NoError(b.t, os.WriteFile(filepath.Join(b.dir, file), []byte(chain+key), 0o600))
 	return fmt.Sprintf("{cert_file: %s, key_file: %[1]s}", file)
 }
 
