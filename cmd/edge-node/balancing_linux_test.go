@@ -49,6 +49,7 @@ sites: [{name: shop, hosts: ["*"], floods: {mode: off}, origins: [{url: "http://
 type anycastLab struct {
 	*lab
 	dc    *testlab.DataCentre
+	bird  *testlab.BIRD
 	etcd  *testlab.RouterEtcd
 	nodes []*exec.Cmd
 }
@@ -59,7 +60,7 @@ func newAnycastLab(t *testing.T, mtu int) *anycastLab {
 	}
 	l := &anycastLab{lab: &lab{t: t, dir: t.TempDir()}, dc: testlab.RequireDataCentre(t, testlab.DataCentreOptions{Servers: 3, MTU: mtu})}
 	bird, pins := l.dc.RequireBIRD(t, t.TempDir(), testlab.BIRDOptions{}), testlab.RequireBPFFS(t)
-	l.etcd = l.dc.RequireEtcd(t, t.TempDir(), testlab.EtcdOptions{MutualTLS: true})
+	l.bird, l.etcd = bird, l.dc.RequireEtcd(t, t.TempDir(), testlab.EtcdOptions{MutualTLS: true})
 	origin := netip.AddrPortFrom(l.dc.Router.IPv4, 3000).String()
 	l.write("nginx.conf", strings.Replace(labNginx, "127.0.0.1:3000", origin, 1))
 	l.write("page.html", page)
@@ -120,6 +121,18 @@ func (l *anycastLab) awaitShares(nodes ...int) {
 	})
 }
 
+// awaitTakeOver waits until the router has had all the routes from the node's present process.
+func (l *anycastLab) awaitTakeOver(i int) {
+	l.t.Helper()
+	l.await("BGP to be taken over", func() bool {
+		if bgp := l.stats(i).BGP; bgp == nil || len(bgp.Sessions) == 0 || len(bgp.Sessions[0].Prefixes) < 2 {
+			return false
+		}
+		sessions, err := l.bird.Command("show protocols all")
+		return err == nil && !strings.Contains(sessions, "Neighbor graceful restart active")
+	})
+}
+
 func TestVisitorsNoticeNoDrainUpgradeOrLossOfEtcd(t *testing.T) {
 	l := newAnycastLab(t, 0)
 	l.serve(0)
@@ -155,8 +168,13 @@ func TestVisitorsNoticeNoDrainUpgradeOrLossOfEtcd(t *testing.T) {
 	l.command(0, "upgrade")
 	browse()
 	require.NoError(t, os.WriteFile(l.path("never-ready"), []byte(neverReady), 0o700))
-	failLate(t, l.dataDir(2), l.path("never-ready"), func() {})
-	l.await("BGP to be back", func() bool { return len(l.stats(2).BGP.Sessions[0].Prefixes) == 2 })
+	crowd.Staying(func() {
+		failLate(t, l.dataDir(2), l.path("never-ready"), func() {
+			browse()
+			l.awaitTakeOver(2) // routes that are not sent again do not survive a second restart
+		})
+	})
+	l.awaitTakeOver(2)
 	close(upgraded)
 	assert.EqualValues(t, 3, fewest.Load())
 	browse()

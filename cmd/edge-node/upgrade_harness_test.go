@@ -187,6 +187,7 @@ func (l *lineage) upgrade(args ...string) (previous int) {
 const neverReady = "#!/bin/sh\nexec edge-node \"$@\" 3>/dev/null\n"
 
 // failLate has an upgrade fail when the successor is already serving, after a call of meanwhile.
+// The connections that it has accepted die with it.
 func failLate(t *testing.T, dataDir, script string, meanwhile func()) {
 	t.Helper()
 	pid := func() int {

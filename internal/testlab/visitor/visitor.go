@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"sync"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -68,7 +67,7 @@ func quicDialer(host *testlab.Host) func(context.Context, string, *tls.Config, *
 		}
 		conn, err := quic.Dial(ctx, socket, net.UDPAddrFromAddrPort(server), security, config)
 		if err != nil {
-			return nil, errors.Join(err, socket.Close())
+			return nil, errors.Join(fmt.Errorf("the handshake from %v: %w", socket.LocalAddr(), err), socket.Close())
 		}
 		context.AfterFunc(conn.Context(), func() { _ = socket.Close() })
 		return conn, nil
@@ -106,65 +105,3 @@ func (v *Visitor) Load(ctx context.Context, url, want string) error {
 
 // Close closes the visitor's connections.
 func (v *Visitor) Close() { v.close() }
-
-// Crowd is visitors who load one page again and again, over every protocol, and often reconnect.
-type Crowd struct {
-	stop     chan struct{}
-	browsing sync.WaitGroup
-
-	mu       sync.Mutex
-	loaded   int
-	failures []error
-}
-
-// StartCrowd starts one visitor for each protocol and URL.
-func StartCrowd(ctx context.Context, host *testlab.Host, want string, urls ...string) *Crowd {
-	c := &Crowd{stop: make(chan struct{})}
-	for _, url := range urls {
-		for _, protocol := range Protocols {
-			c.browsing.Go(func() {
-				for c.browse(ctx, New(protocol, host), url, want) {
-				}
-			})
-		}
-	}
-	return c
-}
-
-// browse loads a few pages on one connection, and reports whether to come again.
-func (c *Crowd) browse(ctx context.Context, v *Visitor, url, want string) bool {
-	const pagesAVisit, pause = 8, 25 * time.Millisecond
-	defer v.Close()
-	for range pagesAVisit {
-		err := v.Load(ctx, url, want)
-		c.mu.Lock()
-		if err != nil {
-			c.failures = append(c.failures, err)
-		} else {
-			c.loaded++
-		}
-		c.mu.Unlock()
-		select {
-		case <-c.stop:
-			return false
-		case <-ctx.Done():
-			return false
-		case <-time.After(pause):
-		}
-	}
-	return true
-}
-
-// Loaded returns the number of pages loaded so far.
-func (c *Crowd) Loaded() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.loaded
-}
-
-// Stop lets the requests in progress finish, and returns all that failed. Call it once.
-func (c *Crowd) Stop() []error {
-	close(c.stop)
-	c.browsing.Wait()
-	return c.failures
-}
