@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/foreshore-go/foreshore/internal/draining"
+	"github.com/foreshore-go/foreshore/internal/filelock"
 	"github.com/foreshore-go/foreshore/internal/peerauth"
 	"github.com/foreshore-go/foreshore/quicksilver/internal/disk"
 	"github.com/foreshore-go/foreshore/quicksilver/internal/record"
@@ -35,8 +35,8 @@ type Store struct {
 	saving   sync.Mutex // guards file
 	changing sync.Mutex // guards changes to the view and its cache
 
-	lock *os.File   // nil while released
-	file *disk.File // nil while released, and until a replica has data
+	lock *filelock.Lock // nil while released
+	file *disk.File     // nil while released, and until a replica has data
 	// journal is nil unless the store is a root with its files. During a shift only commitWrites uses it.
 	journal *disk.Journal
 	self    record.ID

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/foreshore-go/foreshore/internal/filelock"
 	"github.com/foreshore-go/foreshore/rollout/internal/guard"
 )
 
@@ -94,7 +94,7 @@ type Applier[T any] struct {
 	journal      journal
 	good         *Snapshot[T] // the value of journal.Good
 	endProbation context.CancelFunc
-	dirLock      *os.File
+	dirLock      *filelock.Lock
 	closed       bool
 }
 

@@ -76,7 +76,7 @@ func readRecord(path string) ([]byte, error) {
 }
 
 // lock is for readers too, since Windows cannot replace a file that is open.
-func (s *DirStore) lock(ctx context.Context, name string) (path string, lock *os.File, err error) {
+func (s *DirStore) lock(ctx context.Context, name string) (path string, lock *filelock.Lock, err error) {
 	if name == "" || len(name) > maxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
 		return "", nil, fmt.Errorf("rollout: %.128q cannot name a record", name)
 	}

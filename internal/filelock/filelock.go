@@ -9,8 +9,11 @@ import (
 // ErrLocked reports that another holds the lock, in this process or not.
 var ErrLocked = errors.New("it is in use")
 
-// Acquire creates the file if need be, and holds its lock until it is closed or the process ends.
-func Acquire(path string) (*os.File, error) {
+// Lock is held until Close, or until the process ends.
+type Lock struct{ file *os.File }
+
+// Acquire creates the file if need be, and does not wait.
+func Acquire(path string) (*Lock, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
@@ -19,5 +22,11 @@ func Acquire(path string) (*os.File, error) {
 		file.Close()
 		return nil, err
 	}
-	return file, nil
+	return &Lock{file}, nil
+}
+
+// Close frees the lock at once. Closing the file would not: a child that is being started has a copy of it.
+func (l *Lock) Close() error {
+	_ = unlock(l.file) // if it fails, closing frees it
+	return l.file.Close()
 }

@@ -15,3 +15,7 @@ func lock(file *os.File) error {
 	}
 	return err
 }
+
+func unlock(file *os.File) error {
+	return windows.UnlockFileEx(windows.Handle(file.Fd()), 0, 1, 0, new(windows.Overlapped))
+}

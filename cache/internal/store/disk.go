@@ -32,7 +32,7 @@ func (id fileID) path() string { return id.stem() + finished }
 
 type disk struct {
 	root            *os.Root
-	lock            *os.File
+	lock            *filelock.Lock
 	logger          *slog.Logger
 	corrupt, errors atomic.Uint64
 	lastWarning     atomic.Int64
@@ -46,7 +46,7 @@ type disk struct {
 	undeleted []fileID
 }
 
-func lockDir(dir string) (*os.File, error) {
+func lockDir(dir string) (*filelock.Lock, error) {
 	lock, err := filelock.Acquire(filepath.Join(dir, "lock"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)

@@ -18,7 +18,7 @@ type Dir struct {
 	hasPredecessors func() bool
 
 	mu       sync.Mutex
-	lock     *os.File
+	lock     *filelock.Lock
 	released bool
 }
 
