@@ -64,3 +64,27 @@ func TestAWorkerThatIsStoppedInsideABuiltinKeepsItsCPUTime(t *testing.T) {
 	close(g.open)
 	(<-spared).mustBe(t, 200, "80")
 }
+
+func TestMemoryThatIsGivenBackIsHeldAgainstNobody(t *testing.T) {
+	skipIfShort(t)
+	for name, giveBack := range map[string]func(*testing.T, *workers.Worker){
+		"by closing":    func(t *testing.T, w *workers.Worker) { assert.NoError(t, w.Close()) },
+		"by the script": func(t *testing.T, w *workers.Worker) { get(w, "/free").mustBe(t, 200, "done") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, g := newFixture(t, workers.Options{}), newGate()
+			large := f.load(workers.Script{Name: "large", Limits: workers.Limits{MemoryBytes: 1 << 30, CPUTime: time.Minute}, Source: handling(`
+				for (let i = 0; i < 2e6; i++); // long enough for the watchdog to look
+				globalThis.held = request.url.endsWith("/free") ? null : new Uint8Array(700 << 20);
+				return new Response("done")`)})
+			busy := f.load(workers.Script{Name: "busy", Limits: workers.Limits{CPUTime: 2 * time.Second}, Source: handling(`await fetch(request); for (;;);`)})
+			get(large, "/").mustBe(t, 200, "done")
+			computed := g.ask(busy, "/")
+			<-g.entered
+			close(g.open)
+			time.Sleep(300 * time.Millisecond)
+			giveBack(t, large)
+			(<-computed).mustHave(t, 503, "CPU time limit")
+		})
+	}
+}

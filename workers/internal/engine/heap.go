@@ -72,17 +72,20 @@ func (h *heap) allocate(size int64) (uintptr, error) {
 func (h *heap) free(block uintptr) {
 	size, page := h.sizeOf(block), block&^(pageSize-1)
 	h.live -= size
+	var freed int64
 	if use, small := h.pages[page]; !small {
 		delete(h.large, block)
-		h.size.Add(-size)
+		freed = size
 	} else if use.blocks--; use.blocks > 0 {
 		h.pages[page] = use
 	} else {
 		delete(h.pages, page)
-		h.size.Add(-int64(use.touched))
+		freed = int64(use.touched)
 	}
 	_ = h.allocator.UintptrFree(block) // what cannot be unmapped now goes with the VM
-	h.trim(busySlack)
+	if freed > 0 {
+		h.shrink(freed, busySlack)
+	}
 }
 
 // resize takes 0 for no block, and gives 0 for no size.
@@ -110,15 +113,18 @@ func (h *heap) resize(old uintptr, size int64) (block uintptr, err error) {
 	return block, nil
 }
 
-func (h *heap) trim(slack int64) {
-	if size := h.size.Load(); h.peak-size > slack {
+// shrink lowers the size last. Pages that are still mapped and no heap's would be held against a running script.
+func (h *heap) shrink(freed, slack int64) {
+	size := h.size.Load() - freed
+	if h.peak-size > slack {
 		h.peak = size
 		_ = h.allocator.Trim() // what it cannot give back stays for reuse
 	}
+	h.size.Store(size)
 }
 
 // Trim gives back memory that the script has freed, if there is much.
-func (vm *VM) Trim() { vm.heap.trim(idleSlack) }
+func (vm *VM) Trim() { vm.heap.shrink(0, idleSlack) }
 
 // Size returns the bytes that the heap holds.
 func (vm *VM) Size() int64 { return vm.heap.size.Load() }

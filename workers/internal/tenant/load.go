@@ -87,8 +87,8 @@ func (t *tenant) closeRealm() {
 		t.alarm.Stop()
 	}
 	if t.realm != nil {
-		t.sandbox.watchdog.remove(t.vm)
 		t.vm.Close()
+		t.sandbox.watchdog.remove(t.vm) // only now, or its pages would be held against a neighbour
 		t.realm = nil
 		t.toldSize.Store(0)
 	}

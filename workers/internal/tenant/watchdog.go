@@ -154,14 +154,20 @@ func (w *watchdog) faultsMost(suspect *run) bool {
 
 // strayMemory is what the process has beside the scripts' heaps and Go's own memory.
 func (w *watchdog) strayMemory() int64 {
-	size := w.resident()
+	before, size := w.heaps(), w.resident()
 	if size == 0 {
 		return 0
 	}
-	for vm := range w.vms {
-		size -= vm.Size()
-	}
+	size -= max(before, w.heaps()) // either may have changed meanwhile
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
-	return size - int64(samples[0].Value.Uint64()-samples[1].Value.Uint64())
+	// A heap counts whole while its pages are still coming or going. That dip must not be a run's starting point.
+	return max(size-int64(samples[0].Value.Uint64()-samples[1].Value.Uint64()), 0)
+}
+
+func (w *watchdog) heaps() (size int64) {
+	for vm := range w.vms {
+		size += vm.Size()
+	}
+	return size
 }
