@@ -18,12 +18,14 @@ type health struct {
 	// These are the last commit's and the last append's failures, which the next may not have.
 	saveErr, journalErr error
 	isLogDamaged        bool
+	// logDroppedTo is where the log began once it was dropped. Readers from before still see the damage.
+	logDroppedTo uint64
 }
 
 func (h *health) reset(reader *disk.Reader) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.file, h.damage, h.saveErr, h.journalErr, h.isLogDamaged = reader.File, nil, nil, nil, false
+	h.file, h.damage, h.saveErr, h.journalErr, h.isLogDamaged, h.logDroppedTo = reader.File, nil, nil, nil, false, 0
 }
 
 // setDamage reports whether that is news.
@@ -62,7 +64,7 @@ func (s *Store) noteDamage(reader *disk.Reader, err error) {
 	}
 	s.health.mu.Lock()
 	isCurrent := s.health.file == reader.File
-	isNews := isCurrent && inLog && !s.health.isLogDamaged
+	isNews := isCurrent && inLog && !s.health.isLogDamaged && reader.LogBase.Sequence >= s.health.logDroppedTo
 	s.health.isLogDamaged = s.health.isLogDamaged || isNews
 	s.health.mu.Unlock()
 	switch {

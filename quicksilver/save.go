@@ -49,7 +49,9 @@ func (s *Store) save(more []*record.Entry, asRoot bool) error {
 	err := s.file.Commit(slices.Concat(v.last(v.unsaved), more), s.local(asRoot), keep)
 	s.health.mu.Lock()
 	isNews := err != nil && s.health.saveErr == nil
-	s.health.saveErr, s.health.isLogDamaged = err, s.health.isLogDamaged && (err != nil || !keep.None)
+	if s.health.saveErr = err; err == nil && keep.None {
+		s.health.isLogDamaged, s.health.logDroppedTo = false, s.file.Current().LogBase.Sequence
+	}
 	s.health.mu.Unlock()
 	if errors.Is(err, ErrCorrupt) || errors.Is(err, disk.ErrUncertain) {
 		s.condemn(err)
