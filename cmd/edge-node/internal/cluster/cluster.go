@@ -58,7 +58,7 @@ type Stats struct {
 	DataCentre string `json:"data_centre"`
 	Gossip     string `json:"gossip"`
 	WideGossip string `json:"wide_gossip,omitempty"`
-	// Members includes this node.
+	// Members are those that the node's parts work with, itself included.
 	Members []Member `json:"members"`
 }
 
@@ -74,6 +74,7 @@ type Cluster struct {
 	bulletins *bulletins
 	inbox     chan rumour
 	changed   chan struct{}
+	inUse     atomic.Pointer[[]Member] // what OnChange last returned from
 	leaving   atomic.Bool
 	stop      context.CancelFunc
 	running   sync.WaitGroup
@@ -145,6 +146,7 @@ func (c *Cluster) Serve(h Handlers) {
 func (c *Cluster) takeStock(onChange func([]Member)) {
 	members := c.Members()
 	onChange(members)
+	c.inUse.Store(&members)
 	if err := c.opts.Dir.WriteVersioned(rollFile, rollVersion, c.roll.call(time.Now(), members)); err != nil && !errors.Is(err, datadir.ErrReleased) {
 		c.pools[0].warn("the list of nodes was not saved", "error", err)
 	}
@@ -216,6 +218,9 @@ func (c *Cluster) Ports() []uint16 {
 // Stats returns the current view.
 func (c *Cluster) Stats() Stats {
 	stats := Stats{Name: c.self.Name, DataCentre: c.self.DataCentre, Gossip: c.pools[0].address, Members: c.Members()}
+	if inUse := c.inUse.Load(); inUse != nil {
+		stats.Members = slices.Clone(*inUse)
+	}
 	for _, wide := range c.pools[1:] {
 		stats.WideGossip = wide.address
 	}

@@ -109,6 +109,10 @@ func (n *Node) buildSites() (err error) {
 		n.onStop(n.plane.Close)
 		n.onHandOver(n.plane)
 	}
+	// A successor knows the others already. Its cache must not go to origins for their keys while it builds the ring.
+	if err == nil && n.cluster != nil {
+		n.setMembers(n.cluster.Members())
+	}
 	// Any other node serves the sites that it can, but a successor would replace one that serves them all.
 	if err == nil && n.opts.Process.IsSuccessor() {
 		return n.router.WorkerFault()
@@ -138,12 +142,14 @@ func (n *Node) clusterHandlers() cluster.Handlers {
 				n.balancer.HearSetup(message)
 			}
 		},
-		OnChange: func(members []cluster.Member) {
-			n.plane.SetMembers(members)
-			n.cache.SetMembers(members)
-			n.workers.SetMembers(members)
-		},
+		OnChange: n.setMembers,
 	}
+}
+
+func (n *Node) setMembers(members []cluster.Member) {
+	n.plane.SetMembers(members)
+	n.cache.SetMembers(members)
+	n.workers.SetMembers(members)
 }
 
 func (n *Node) addSiteRoutes(routes *http.ServeMux) {
