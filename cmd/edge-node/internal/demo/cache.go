@@ -75,6 +75,7 @@ func (t *tour) tiers(ctx context.Context) error {
 	for i, city := range []string{"chennai", "porto", "lisbon"} {
 		c := t.config("127.0.0.1:0", filepath.Join(t.dir, city))
 		c.Node.HTTPS, c.Node.Name, c.Node.DataCentre, c.Node.Cache.TierWindow = "", city+"-1", city, 30*time.Second
+		c.Node.Cache.TierRevisit = 10 * time.Second // the first choice rests on few samples
 		anyPort := config.Gossip{Listen: "127.0.0.1:0"}
 		c.Node.Cluster = config.Cluster{Secrets: []config.Secret{secret}, Peers: anyPort.Listen, Gossip: anyPort, WideGossip: anyPort}
 		for _, n := range nodes {
