@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/foreshore-go/foreshore/cache"
+	"github.com/foreshore-go/foreshore/internal/testlab"
 	"github.com/foreshore-go/foreshore/internal/testlab/cachetest"
 )
 
@@ -158,12 +159,10 @@ func TestABadPeerCostsAMissAndNeverAnError(t *testing.T) {
 			change(w, r, answer.Body.Bytes())
 		})).URL
 	}
-	dead := httptest.NewServer(nil)
-	dead.Close()
 	stranger := open(t, cache.Options{Secrets: [][]byte{[]byte("another cluster's secret")}})
 	stranger.Handler(origin)
 	for name, url := range map[string]string{
-		"dead": dead.URL, "not a cache": serve(t, cachetest.NewOrigin()).URL, "of another cluster": serve(t, stranger.PeerHandler()).URL,
+		"dead": "http://" + testlab.LastingAddress(t).String(), "not a cache": serve(t, cachetest.NewOrigin()).URL, "of another cluster": serve(t, stranger.PeerHandler()).URL,
 		"silent":            tampering(func(_ http.ResponseWriter, r *http.Request, _ []byte) { <-r.Context().Done() }),
 		"dying in the body": tampering(func(w http.ResponseWriter, _ *http.Request, answer []byte) { _, _ = w.Write(answer[:200_000]) }),
 		"stalling in the body": tampering(func(w http.ResponseWriter, r *http.Request, answer []byte) {
@@ -186,7 +185,7 @@ func TestABadPeerCostsAMissAndNeverAnError(t *testing.T) {
 }
 
 func TestAPeerThatWaitsForASlowOriginIsNotSlow(t *testing.T) {
-	const timeout = time.Second
+	const timeout = 3 * time.Second // long beside a stall of the machine
 	t.Parallel()
 	origin := originOf(func(w http.ResponseWriter, _ *http.Request, n int) {
 		time.Sleep(2 * timeout)

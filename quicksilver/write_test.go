@@ -138,7 +138,16 @@ func TestAWriteCanWaitForReplicasAnywhereInTheTree(t *testing.T) {
 	}
 
 	leaves[0].stop()
-	pos, err := root.Write(within(t, 500*time.Millisecond), qs.Put("k", []byte("kept")), qs.Replicated(3))
+	// The deadline also covers the root's own disk, which may be slow.
+	writeInVain := func(op qs.Op) (qs.Position, error) {
+		for wait := 300 * time.Millisecond; ; wait *= 2 {
+			pos, err := root.Write(within(t, wait), op, qs.Replicated(3))
+			if errors.Is(err, qs.ErrUnconfirmed) || !errors.Is(err, context.DeadlineExceeded) || wait > 10*time.Second {
+				return pos, err
+			}
+		}
+	}
+	pos, err := writeInVain(qs.Put("k", []byte("kept")))
 	assert.ErrorIs(t, err, qs.ErrUnconfirmed)
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.Equal(t, root.Position(), pos)
@@ -146,7 +155,7 @@ func TestAWriteCanWaitForReplicasAnywhereInTheTree(t *testing.T) {
 
 	// A replica that starts again is not a second replica.
 	leaves[1].restart()
-	_, err = root.Write(within(t, 300*time.Millisecond), qs.Put("k", nil), qs.Replicated(3))
+	_, err = writeInVain(qs.Put("k", nil))
 	assert.ErrorIs(t, err, qs.ErrUnconfirmed)
 
 	confirmed := make(chan error)

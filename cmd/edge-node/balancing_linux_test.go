@@ -167,7 +167,7 @@ func TestVisitorsNoticeNoDrainUpgradeOrLossOfEtcd(t *testing.T) {
 	}()
 	l.command(0, "upgrade")
 	browse()
-	require.NoError(t, os.WriteFile(l.path("never-ready"), []byte(neverReady), 0o700))
+	writeProgram(t, l.path("never-ready"), neverReady)
 	crowd.Staying(func() {
 		failLate(t, l.dataDir(2), l.path("never-ready"), func() {
 			browse()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
+	"github.com/foreshore-go/foreshore/internal/testlab"
 )
 
 // fleet is real processes on loopback, with the node "a" as their root.
@@ -58,17 +58,10 @@ func newFleet(t *testing.T, sites func(*fleet) string, nodes ...string) *fleet {
 	t.Cleanup(origin.Close)
 	f.origin = origin.URL
 	f.write("secret", strings.Repeat("secret", 6))
-	// Addresses of their own keep other tests from taking the ports between restarts.
-	for i, described := range nodes {
+	for _, described := range nodes {
 		name, _, _ := strings.Cut(described, ",")
-		probe, err := net.Listen("tcp", fmt.Sprintf("127.0.7.%d:0", i+1))
-		if err != nil {
-			probe, err = net.Listen("tcp", "127.0.0.1:0")
-		}
-		require.NoError(t, err)
-		f.nodes[name] = &fleetNode{fleet: f, name: name, gossip: probe.Addr().String()}
-		f.seeds += fmt.Sprintf("%q, ", probe.Addr())
-		probe.Close()
+		f.nodes[name] = &fleetNode{fleet: f, name: name, gossip: testlab.LastingAddress(t).String()}
+		f.seeds += fmt.Sprintf("%q, ", f.nodes[name].gossip)
 	}
 	for _, described := range nodes {
 		name, _, _ := strings.Cut(described, ",")
@@ -90,10 +83,15 @@ node: {name: %s, root: a, data_dir: %s, http: "127.0.0.1:0", access_log: off,
 				return false
 			}
 		}
-		state, _ := f.nodes["a"].run("rollout")
-		return strings.Count(state, "on the stable version") == len(nodes)
+		return f.hasRootHeardAll()
 	})
 	return f
+}
+
+// hasRootHeardAll matters to a command that follows: it does not wait for a node that has been silent.
+func (f *fleet) hasRootHeardAll() bool {
+	state, _ := f.nodes["a"].run("rollout")
+	return strings.Count(state, "on the stable version") == len(f.nodes)
 }
 
 func (f *fleet) write(name, content string) {

@@ -34,6 +34,7 @@ node:
   admin: ":9090"
   data_dir: state
   access_log: off
+  overload: {enabled: false} # other tests take the processors
   packets: %s
 sites: [{name: shop, hosts: ["*"], origins: [{url: "http://127.0.0.1:3000"}]}]
 `

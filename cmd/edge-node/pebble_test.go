@@ -49,7 +49,7 @@ func newAuthority(f *fleet, lifetime time.Duration) *authority {
 	t, program := f.t, testlab.Program(f.t, "pebble")
 	ca := &authority{roots: x509.NewCertPool(), passes: make(chan struct{}, 16), log: filepath.Join(f.dir, "pebble.log")}
 	ca.checked.Store(new(control.Listeners))
-	api, management := freeAddress(t), freeAddress(t)
+	api, management := testlab.LastingAddress(t).String(), testlab.LastingAddress(t).String()
 	ca.gate = httptest.NewUnstartedServer(nil)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: api})
 	ca.gate.Config.Handler = ca.gated(proxy)
@@ -128,19 +128,6 @@ func (ca *authority) ordered() []time.Time {
 func (ca *authority) logged(phrase string) int {
 	text, _ := os.ReadFile(ca.log)
 	return strings.Count(string(text), phrase)
-}
-
-var freeAddresses atomic.Uint32
-
-// freeAddress avoids 127.0.0.1 where it can, on which other tests could take the port.
-func freeAddress(t *testing.T) string {
-	probe, err := net.Listen("tcp", fmt.Sprintf("127.0.9.%d:0", 1+freeAddresses.Add(1)%250))
-	if err != nil {
-		probe, err = net.Listen("tcp", "127.0.0.1:0")
-	}
-	require.NoError(t, err)
-	defer probe.Close()
-	return probe.Addr().String()
 }
 
 // relay returns a port whose connections go to the address of the moment.

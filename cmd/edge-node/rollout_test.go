@@ -238,8 +238,7 @@ func TestAnUpgradeHandsOverTheStoreTheDiskAndARolloutInProgress(t *testing.T) {
 	f.await("the first stage", func() bool { return b.says("shop") == "two" })
 	stop := f.browse("shop")
 
-	f.write("crash", "#!/bin/sh\necho out of order >&2\nexit 1\n")
-	require.NoError(t, os.Chmod(filepath.Join(f.dir, "crash"), 0o700))
+	writeProgram(t, filepath.Join(f.dir, "crash"), "#!/bin/sh\necho out of order >&2\nexit 1\n")
 	for _, n := range []*fleetNode{a, b} {
 		output, err := n.run("upgrade", "--binary", "./crash")
 		assert.Error(t, err)

@@ -102,7 +102,9 @@ func TestKeyFilesAreReloadedAndRestSealedThroughARotation(t *testing.T) {
 		f.write("secret", lines)
 		a.start()
 		b.start()
-		f.await("b to catch up", func() bool { return b.status().Configuration.Position == a.status().Configuration.Position })
+		f.await("b to catch up", func() bool {
+			return b.status().Configuration.Position == a.status().Configuration.Position && f.hasRootHeardAll()
+		})
 		a.assertPresents(leaf, "on the root")
 		b.assertPresents(leaf, "on the replica")
 	}

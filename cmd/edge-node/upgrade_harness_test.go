@@ -33,6 +33,7 @@ node:
   data_dir: state
   access_log: off
   timeouts: {shutdown: 3m}
+  overload: {enabled: false} # other tests take the processors
   %s
 sites: [{name: shop, hosts: ["*"], origins: [{url: %q}]}]
 `
@@ -82,8 +83,15 @@ func (l *lineage) serveOrigin(w http.ResponseWriter, r *http.Request) {
 func (l *lineage) path(name string) string { return filepath.Join(l.dir, name) }
 
 func (l *lineage) write(name, content string) string {
-	require.NoError(l.t, os.WriteFile(l.path(name), []byte(content), 0o700))
+	writeProgram(l.t, l.path(name), content)
 	return l.path(name)
+}
+
+// writeProgram lets no child start meanwhile. It would have the file open, which could then not be run.
+func writeProgram(t *testing.T, path, content string) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o700))
 }
 
 func (l *lineage) read(name string) string {

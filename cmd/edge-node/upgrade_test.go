@@ -44,7 +44,7 @@ func TestAFailedUpgradeLeavesTheNodeServing(t *testing.T) {
 		{name: "crashes", binary: l.write("crashes", "#!/bin/sh\necho 'panic: oh' >&2; kill -KILL $$\n"), want: "signal: killed. It said:\npanic: oh"},
 		{name: "babbles", binary: l.write("babbles", "#!/bin/sh\nyes | head -c 30000 >&2; exit 1\n"), want: "y\n(any more is in the node's log)"},
 		{name: "hangs", binary: l.write("hangs", "#!/bin/sh\nexec sleep 100\n"), timeout: "300ms", want: "killed: it was not ready within 300ms"},
-		{name: "bad file", setting: "colour: red", want: "edge.yaml:9:3: "},
+		{name: "bad file", setting: "colour: red", want: "edge.yaml:10:3: "},
 		{name: "fails late", setting: "admin_token_file: missing", want: "missing"},
 	} {
 		l.configure(tc.setting)

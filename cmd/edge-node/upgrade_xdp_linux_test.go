@@ -1,13 +1,11 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/control"
 	"github.com/foreshore-go/foreshore/internal/testlab"
@@ -57,7 +55,7 @@ func TestNoFloodPacketPassesDuringUpgrades(t *testing.T) {
 				l.mustRun(l.Edge, "edge-node", "upgrade", "--data-dir", "state")
 				dropsMore(found)
 			}
-			require.NoError(t, os.WriteFile(l.path("never-ready"), []byte(neverReady), 0o700))
+			writeProgram(t, l.path("never-ready"), neverReady)
 			assert.Empty(t, crowd.Stop()) // before a successor is killed with its connections
 			failLate(t, l.path("state"), l.path("never-ready"), func() { dropsMore(own) })
 			dropsMore(own) // so the rules that count here are in the kernel again

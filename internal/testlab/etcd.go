@@ -3,7 +3,6 @@ package testlab
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os/exec"
 	"time"
@@ -18,20 +17,21 @@ type Etcd struct {
 
 // StartEtcd keeps its files in dir, and returns once it is healthy.
 func StartEtcd(dir string, flags ...string) (*Etcd, error) {
-	var listeners [2]net.Listener
-	for i := range listeners {
-		var err error
-		if listeners[i], err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+	var urls [2]string
+	for i := range urls {
+		address, release, err := reserveAddress()
+		if err != nil {
 			return nil, err
 		}
-		defer listeners[i].Close()
+		defer release() // by then etcd has it
+		urls[i] = "http://" + address.String()
 	}
-	clients, peers := "http://"+listeners[0].Addr().String(), "http://"+listeners[1].Addr().String()
+	clients, peers := urls[0], urls[1]
 	e := &Etcd{URL: clients, cmd: exec.Command("etcd", append([]string{
 		"--data-dir", dir, "--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default=" + peers,
 	}, flags...)...)}
-	if err := errors.Join(listeners[0].Close(), listeners[1].Close(), e.cmd.Start()); err != nil {
+	if err := e.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting etcd, which is in Debian's etcd-server: %w", err)
 	}
 	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}

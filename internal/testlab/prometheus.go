@@ -2,7 +2,6 @@ package testlab
 
 import (
 	"errors"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -22,13 +21,10 @@ func RequirePrometheus(t TB, dir, history string) (url string, stop func()) {
 	if output, err := exec.Command(tool, "tsdb", "create-blocks-from", "openmetrics", samples, data).CombinedOutput(); err != nil {
 		t.Fatal(err, string(output))
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	url = "http://" + listener.Addr().String()
-	cmd := exec.Command(server, "--config.file", config, "--storage.tsdb.path", data, "--web.listen-address", listener.Addr().String())
-	if err := errors.Join(listener.Close(), cmd.Start()); err != nil {
+	address := LastingAddress(t).String()
+	url = "http://" + address
+	cmd := exec.Command(server, "--config.file", config, "--storage.tsdb.path", data, "--web.listen-address", address)
+	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	stop = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }

@@ -2,7 +2,6 @@ package testlab
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -36,26 +35,22 @@ func RequireSeaweed(t TB, dir string) *Seaweed {
 		Program(t, "weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64",
 		"-master.peers=none", "-volume.max=32", "-volume.minFreeSpace=0", "-s3", "-s3.port.iceberg=0", "-s3.config=s3.json",
 	}}
-	var held []net.Listener
+	urls := map[string]string{}
 	for _, service := range []string{"master", "volume", "filer", "s3"} {
 		for _, flag := range []string{"port", "port.grpc"} {
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			s.check(err)
-			held = append(held, listener)
-			s.command = append(s.command, fmt.Sprintf("-%s.%s=%d", service, flag, listener.Addr().(*net.TCPAddr).Port))
+			address := LastingAddress(t)
+			urls[service+"."+flag] = "http://" + address.String()
+			s.command = append(s.command, fmt.Sprintf("-%s.%s=%d", service, flag, address.Port()))
 		}
 	}
-	s.master, s.URL = "http://"+held[0].Addr().String(), "http://"+held[6].Addr().String()
-	for _, listener := range held {
-		listener.Close()
-	}
+	s.master, s.URL = urls["master.port"], urls["s3.port"]
 	s.check(os.WriteFile(filepath.Join(dir, "s3.json"), fmt.Appendf(nil, `{"identities": [
 		{"name": "edge", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List"]}]}`,
 		S3AccessKey, S3SecretKey), 0o600))
 	t.Cleanup(s.Kill)
 	s.Start()
 	// A bucket is a folder of the filer's.
-	s.await(http.MethodPost, "http://"+held[4].Addr().String()+"/buckets/"+S3Bucket+"/", http.StatusCreated)
+	s.await(http.MethodPost, urls["filer.port"]+"/buckets/"+S3Bucket+"/", http.StatusCreated)
 	return s
 }
 

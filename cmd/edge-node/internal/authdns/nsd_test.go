@@ -52,14 +52,10 @@ type peer struct {
 }
 
 func newPeer(t *testing.T) *peer {
-	tcp, udp, err := listenBoth("127.0.0.1")
-	require.NoError(t, err)
-	defer tcp.Close()
-	defer udp.Close()
 	dir, err := os.MkdirTemp("", "dns") //nolint:usetesting // a test's own path is too long for Knot's socket
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	return &peer{t, dir, tcp.Addr().String()}
+	return &peer{t, dir, testlab.LastingAddress(t).String()}
 }
 
 func (p *peer) write(name, text string) string {

@@ -72,7 +72,7 @@ func TestASpoiltIdleConnectionIsNotUsed(t *testing.T) {
 		withFirst string
 		later     func(net.Conn)
 	}{
-		"closed":                 {"", func(conn net.Conn) { conn.Close() }},
+		"closed":                 {"", func(conn net.Conn) { _ = conn.(*net.TCPConn).CloseWrite() }},
 		"stray bytes, at once":   {stray, func(net.Conn) {}},
 		"stray bytes, when idle": {"", func(conn net.Conn) { _, _ = io.WriteString(conn, stray) }},
 	} {

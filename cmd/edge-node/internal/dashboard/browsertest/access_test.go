@@ -16,6 +16,7 @@ import (
 
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/dashboard"
 	"github.com/foreshore-go/foreshore/cmd/edge-node/internal/node"
+	"github.com/foreshore-go/foreshore/internal/testlab"
 )
 
 func TestOnlyTheTokenAndTheRightHostOpenIt(t *testing.T) {
@@ -75,8 +76,8 @@ func TestThePageKeepsToItself(t *testing.T) {
 
 func TestItSaysWhenTheNodeIsAwayAndCarriesOn(t *testing.T) {
 	b, l := newTab(t), newLab(t)
-	n := l.start(l.describe("edge", onLoopback, plainSite), node.Options{})
-	address := n.Listeners().Admin
+	listeners := fmt.Sprintf(`http: "127.0.0.1:0", admin: "%v", trusted_proxies: [127.0.0.1]`, testlab.LastingAddress(t))
+	n := l.start(l.describe("edge", listeners, plainSite), node.Options{})
 	b.do(chromedp.Navigate(link(n)))
 	l.visit(n, "/", "Firefox")
 	b.awaitPeak("#requests", `[0-9.]*[1-9]`)
@@ -86,7 +87,7 @@ func TestItSaysWhenTheNodeIsAwayAndCarriesOn(t *testing.T) {
 	b.await("#outage", `does not answer. What you see is from \d\d:\d\d:\d\d`)
 	assert.Equal(t, "Unreachable", b.text("#state"))
 
-	n = l.start(l.describe("edge", fmt.Sprintf(`http: "127.0.0.1:0", admin: %q`, address), plainSite), node.Options{})
+	n = l.start(l.describe("edge", listeners, plainSite), node.Options{})
 	for range 50 {
 		l.visit(n, "/", "Firefox")
 	}
