@@ -124,7 +124,7 @@ func TestPinnedRulesOutliveTheNode(t *testing.T) {
 
 	output, err := l.run(l.Edge, "edge-node", l.serveArgs("{"+pin+", rules: [{id: typo, match: prot=udp, action: drop}]}")...)
 	require.Error(t, err)
-	assert.Contains(t, output, "edge.yaml:7:")
+	assert.Contains(t, output, "edge.yaml:8:")
 	assert.Zero(t, passedOf(100), "after a refused configuration")
 
 	l.serve("{" + pin + "}")

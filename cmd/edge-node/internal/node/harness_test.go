@@ -39,7 +39,8 @@ func TestMain(m *testing.M) {
 	workers.RunIfChild()
 	// memberlist does not wait for a probe in progress, which ends by itself within seconds.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"),
-		goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode.func2"))
+		goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode.func2"),
+		goleak.IgnoreAnyFunction("net/http.(*conn).closeWriteAndWait")) // half a second's sleep after a refusal
 }
 
 // edge is a node under test.
