@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -92,6 +93,22 @@ func TestASpoiltIdleConnectionIsNotUsed(t *testing.T) {
 			e.awaitIdle()
 			tc.later(receive(t, conns))
 			assert.Equal(t, "ok", text(t, v.do(v.request(http.MethodPost, "/", nil))))
+		})
+	}
+}
+
+// Node.js and Apache close a connection after five idle seconds, and say so. An upload that crosses that close is lost.
+func TestAConnectionIsNotUsedWhenTheOriginIsAboutToCloseIt(t *testing.T) {
+	t.Parallel()
+	for hint, opened := range map[string]uint64{"timeout=1": 2, "max=100, Timeout=1": 2, "timeout=0": 2, "timeout=600": 1, "timeout=soon": 1, "max=1": 1} {
+		t.Run(hint, func(t *testing.T) {
+			t.Parallel()
+			e := front(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Keep-Alive", hint) })
+			v := e.visitor("plain")
+			assert.Empty(t, text(t, v.get("/")))
+			time.Sleep(600 * time.Millisecond)
+			assert.Empty(t, text(t, v.do(v.request(http.MethodPost, "/", strings.NewReader("an order")))))
+			assert.Equal(t, opened, e.Status().OriginConnections.Opened)
 		})
 	}
 }

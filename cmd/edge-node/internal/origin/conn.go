@@ -30,8 +30,10 @@ type conn struct {
 	reader     *bufio.Reader
 	sendProbed func(wait bool) error
 	lastUsed   time.Time
-	scratch    []byte
-	head       responseHead
+	// reuseWithin is the last response's, and counts from lastUsed, when its request was sent.
+	reuseWithin time.Duration
+	scratch     []byte
+	head        responseHead
 	// armedFor is the timeout that arm last set the deadlines for, or zero if they have changed since.
 	armedFor time.Duration
 	armedAt  time.Time
@@ -59,7 +61,7 @@ func (c *conn) send(request context.Context, timeout time.Duration, bodyFollows 
 	now, fresh := time.Now(), c.lastUsed.IsZero()
 	c.request, c.deadline, c.stopWatch, c.answered = request, now.Add(timeout), nil, false
 	defer func() { c.lastUsed = now }()
-	if c.holdsStrayBytes() {
+	if c.reuseWithin > 0 && now.Sub(c.lastUsed) >= c.reuseWithin || c.holdsStrayBytes() {
 		return errNotSent
 	}
 	c.arm(now, timeout)

@@ -9,6 +9,7 @@ import (
 	"net/textproto"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -31,6 +32,8 @@ type responseHead struct {
 	connection []string
 	length     int64 // as declared, even if no body follows
 	keepAlive  bool
+	// reuseWithin is how long the connection may be idle and still be used, or zero if the origin did not say.
+	reuseWithin time.Duration
 }
 
 // readBlock returns the lines up to an empty one.
@@ -93,12 +96,15 @@ func (h *responseHead) parse(block string) error {
 
 // findFraming refuses a response whose end could be read in two ways.
 func (h *responseHead) findFraming(http11 bool) error {
-	h.length, h.connection = untilClose, h.connection[:0]
+	h.length, h.connection, h.reuseWithin = untilClose, h.connection[:0], 0
 	for _, f := range h.fields {
 		var length int64
 		switch f.name {
 		case "Connection":
 			h.connection = append(h.connection, f.value)
+			continue
+		case "Keep-Alive":
+			h.reuseWithin = safeIdleTime(f.value)
 			continue
 		case "Content-Length":
 			n, err := strconv.ParseUint(f.value, 10, 63)
@@ -124,6 +130,19 @@ func (h *responseHead) findFraming(http11 bool) error {
 	}
 	h.keepAlive = !hasItem(h.connection, "close") && (http11 || hasItem(h.connection, "keep-alive"))
 	return nil
+}
+
+// safeIdleTime keeps clear of the timeout in a Keep-Alive field, since a request that crosses the origin's close is lost.
+func safeIdleTime(keepAlive string) time.Duration {
+	for parameter := range strings.SplitSeq(keepAlive, ",") {
+		if name, value, _ := strings.Cut(parameter, "="); strings.EqualFold(trimSpace(name), "timeout") {
+			if seconds, err := strconv.ParseUint(trimSpace(value), 10, 16); err == nil {
+				timeout := time.Duration(seconds) * time.Second
+				return max(timeout-time.Second, timeout/2, time.Nanosecond)
+			}
+		}
+	}
+	return 0
 }
 
 // copyTo adds the end-to-end fields to header.

@@ -91,7 +91,7 @@ func (x *exchange) relay(head *responseHead) *Failure {
 	default:
 		failure = x.stream(io.LimitReader(reader, head.length), head.length)
 	}
-	x.reusable = failure == nil && head.keepAlive
+	x.reusable, x.conn.reuseWithin = failure == nil && head.keepAlive, head.reuseWithin
 	return failure
 }
 
