@@ -37,7 +37,9 @@ func TestRulesSeeCrawlersAndScores(t *testing.T) {
 	assert.Equal(t, []int{403, 200}, []int{v.statusFor("192.0.2.1", "/quic"), e.visitor("h2").statusFor("192.0.2.1", "/quic")})
 	assert.Empty(t, dns.Asked())
 
-	assert.Equal(t, []int{403, 403}, []int{as("Googlebot", "192.0.2.1"), as("Googlebot", "192.0.2.2")}, "neither is known yet")
+	dns.Holding(func() {
+		assert.Equal(t, []int{403, 403}, []int{as("Googlebot", "192.0.2.1"), as("Googlebot", "192.0.2.2")}, "neither is known yet")
+	})
 	eventually(t, func() bool { return e.Status().ReverseDNS.Lookups == 2 })
 	assert.Equal(t, []int{201, 202}, []int{as("Googlebot", "192.0.2.1"), as("Googlebot", "192.0.2.2")})
 

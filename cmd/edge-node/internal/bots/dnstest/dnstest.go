@@ -27,6 +27,8 @@ type Zone struct {
 type Server struct {
 	Address netip.AddrPort
 
+	answering sync.Mutex
+
 	mu    sync.Mutex
 	asked []string
 }
@@ -50,7 +52,9 @@ func Start(t testing.TB, zone Zone) *Server {
 			s.mu.Lock()
 			s.asked = append(s.asked, m.Questions[0].Name.String())
 			s.mu.Unlock()
+			s.answering.Lock()
 			zone.answer(&m)
+			s.answering.Unlock()
 			if reply, err := m.Pack(); err == nil {
 				_, _ = conn.WriteToUDP(reply, client) // the client asks again
 			}
@@ -61,6 +65,13 @@ func Start(t testing.TB, zone Zone) *Server {
 		serving.Wait()
 	})
 	return s
+}
+
+// Holding calls f, and answers nothing until it has returned.
+func (s *Server) Holding(f func()) {
+	s.answering.Lock()
+	defer s.answering.Unlock()
+	f()
 }
 
 // Asked returns the name in each question so far.
