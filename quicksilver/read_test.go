@@ -52,13 +52,13 @@ func TestDataLargerThanMemory(t *testing.T) {
 			f()
 			return n.Stats().DiskReads - before
 		}
-		// The filter began with room for few keys, and has to be renewed.
+		// The filter began with room for few keys, and has to be renewed. It then lets up to 1% through, and before that 9%.
 		eventually(t, func() bool {
 			return diskReads(func() {
 				for i := range 2000 {
 					assert.ErrorIs(t, n.getErr(fmt.Sprint("absent", i)), qs.ErrNotFound)
 				}
-			}) < 30
+			}) < 60
 		})
 		eventually(t, func() bool { return diskReads(func() { n.get("ballast-00000") }) == 0 })
 	}

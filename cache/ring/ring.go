@@ -92,6 +92,9 @@ func schedule(servers []Server) []turn {
 	return turns
 }
 
+// claimArcs touches only its own memory, which the race detector would take seconds to watch.
+//
+//go:norace
 func claimArcs(servers []Server) *[arcs]uint16 {
 	states := make([]uint64, len(servers))
 	for i, s := range servers {
@@ -113,6 +116,8 @@ func claimArcs(servers []Server) *[arcs]uint16 {
 }
 
 // nextPoint is SplitMix64, less its last step, which leaves the high bits alone.
+//
+//go:norace
 func nextPoint(state *uint64) uint64 {
 	*state += 0x9e3779b97f4a7c15
 	z := *state
