@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
@@ -15,7 +16,9 @@ import (
 )
 
 type namespace struct {
-	handle *netns.NsHandle
+	// closing keeps a goroutine that outlives its test from entering by a descriptor that has been reused.
+	closing sync.RWMutex
+	handle  *netns.NsHandle
 }
 
 // elsewhere runs f on a thread that may change namespace, and brings the thread back.
@@ -54,7 +57,10 @@ func (ns *namespace) create() error {
 
 func (ns *namespace) do(f func() error) error {
 	return elsewhere(func() error {
-		if err := netns.Set(*ns.handle); err != nil {
+		ns.closing.RLock()
+		err := netns.Set(*ns.handle)
+		ns.closing.RUnlock()
+		if err != nil {
 			return fmt.Errorf("enter the namespace: %w", err)
 		}
 		return f()
@@ -62,6 +68,8 @@ func (ns *namespace) do(f func() error) error {
 }
 
 func (ns *namespace) close() {
+	ns.closing.Lock()
+	defer ns.closing.Unlock()
 	if ns.handle != nil {
 		_ = ns.handle.Close()
 	}
