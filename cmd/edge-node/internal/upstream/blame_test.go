@@ -61,9 +61,10 @@ func TestAnUploadThatTheOriginGivesUpOnDoesNotEject(t *testing.T) {
 
 // stalledBody yields one byte, and then nothing until it is closed.
 type stalledBody struct {
-	hasBegun bool
-	once     sync.Once
-	closed   chan struct{}
+	hasBegun  bool
+	once      sync.Once
+	closed    chan struct{}
+	isAwaited atomic.Bool
 }
 
 func (b *stalledBody) Read(p []byte) (int, error) {
@@ -71,6 +72,7 @@ func (b *stalledBody) Read(p []byte) (int, error) {
 		b.hasBegun = true
 		return copy(p, "x"), nil
 	}
+	b.isAwaited.Store(true)
 	<-b.closed
 	return 0, http.ErrBodyReadAfterClose
 }

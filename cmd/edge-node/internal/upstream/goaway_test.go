@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -144,8 +145,13 @@ func TestAnUploadThatIsDeclinedHalfwayArrivesWhole(t *testing.T) {
 }
 
 func TestADeclinedUploadWhoseClientIsSilentEnds(t *testing.T) {
-	o := (&decliner{after: 1, decline: goAway}).start(t)
+	body := &stalledBody{closed: make(chan struct{})}
+	o := (&decliner{after: 1, decline: func(d *decliner, f *http2.Framer) {
+		// Between two reads there would be nothing to wait for, and the request would be sent again.
+		assert.Eventually(t, body.isAwaited.Load, patience, time.Millisecond)
+		goAway(d, f)
+	}}).start(t)
 	w := httptest.NewRecorder()
-	build(t, Options{Origins: []Origin{o}}).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", &stalledBody{closed: make(chan struct{})}))
+	build(t, Options{Origins: []Origin{o}}).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", body))
 	assert.Contains(t, w.Body.String(), origin.BadResponse)
 }
